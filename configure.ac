@@ -6,6 +6,14 @@ AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_MSG_CHECKING([whether $CC is recent enough])
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#if defined __clang__ ? __clang_major__ < 22 : __GNUC__ < 16
+#error
+#endif
+]])], [AC_MSG_RESULT([yes])], [
+  AC_MSG_RESULT([no])
+  AC_MSG_ERROR([found $($CC --version | sed 1q), but retryd needs GCC 16 or later (Clang 22 for the fuzzers)])])
 AM_PROG_AR
 AC_PROG_RANLIB
 
@@ -54,13 +62,13 @@ AC_ARG_ENABLE([lto], [AS_HELP_STRING([--disable-lto], [do not optimise at link t
 AC_ARG_WITH([sanitizers],
   [AS_HELP_STRING([--with-sanitizers=LIST], [build with -fsanitize=LIST, such as address,undefined])])
 
-WARNING_FLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes"
+WARNING_FLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes"
 AS_IF([test "$enable_werror" = yes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
 AC_SUBST([WARNING_FLAGS])
 
 AS_IF([test -n "$with_sanitizers" && test "$with_sanitizers" != no],
   [CODE_FLAGS="-fsanitize=$with_sanitizers -fno-sanitize-recover=all -fno-omit-frame-pointer"],
-  [RETRYD_IF_ACCEPTED([CODE_FLAGS], [-D_FORTIFY_SOURCE=2])
+  [RETRYD_IF_ACCEPTED([CODE_FLAGS], [-D_FORTIFY_SOURCE=3])
    AS_IF([test "$enable_lto" != no], [RETRYD_IF_ACCEPTED([CODE_FLAGS], [-flto=auto])])])
 RETRYD_IF_ACCEPTED([CODE_FLAGS],
   [-fPIE -fno-plt -fstack-protector-strong -fstack-clash-protection -fcf-protection])

@@ -1,5 +1,5 @@
 # From the top of the project: docker build -f docker/Dockerfile -t retryd .
-ARG BASE=docker.io/library/debian:12-slim
+ARG BASE=docker.io/library/gcc:16
 
 FROM ${BASE} AS build
 WORKDIR /source

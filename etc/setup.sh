@@ -3,6 +3,19 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# require_version NAME LEAST VERSION_COMMAND...: stops unless the major version is at least that.
+require_version() {
+    local found
+    found=$("${@:3}" 2>/dev/null) || found=
+    [[ $found =~ [0-9]+ ]] && ((BASH_REMATCH[0] >= $2)) && return
+    echo "found ${found:+version }${found:-nothing} as $3, but retryd needs $1 $2 or later" >&2
+    exit 1
+}
+
+require_compiler() {
+    require_version GCC 16 "${CC:-gcc}" -dumpversion
+}
+
 # is_installed 'a|b'
 is_installed() {
     local choices
@@ -27,6 +40,16 @@ install_packages() {
     echo "Installing ${missing[*]}" >&2
     ((EUID == 0)) || as_root=(sudo)
     "${as_root[@]}" "$root/etc/apt-install" "${missing[@]}" >&2
+}
+
+# Installs the npm packages of the tests in .build/node, unless they are there.
+install_node_packages() {
+    local folder=$root/.build/node
+    require_version Node.js 26 node --version
+    cmp -s "$root/tests/package-lock.json" "$folder/installed.json" && return
+    mkdir -p "$folder"
+    cp "$root"/tests/package{,-lock}.json "$folder"
+    (cd "$folder" && npm ci --silent --ignore-scripts >&2 && cp package-lock.json installed.json)
 }
 
 generate_configure() {

@@ -26,7 +26,7 @@ static const struct command {
 
 static int run_proxy(int argc, char **argv)
 {
-    struct buffer description = {0};
+    struct buffer description = {};
     buffer_printf(&description,
                   "With no command, runs the proxy in the foreground: it passes requests to the\n"
                   "upstream, and retries those that fail if that is safe.\n\n"
@@ -50,7 +50,7 @@ static int after_output(int status)
 
 static int refuse_command(const char *word)
 {
-    const struct command_line line = {0};
+    const struct command_line line = {};
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++)
         if (typing_distance(text_of(word), text_of(COMMANDS[i].name)) <= SLIPS_MAX)
             return options_error(&line, "unknown command \"%s\" (did you mean %s?)", word,

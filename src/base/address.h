@@ -2,9 +2,10 @@
 #ifndef RETRYD_BASE_ADDRESS_H
 #define RETRYD_BASE_ADDRESS_H
 
-#include <stdbool.h>
+#include <stddef.h>
 
-enum { HOST_SIZE = 256, ADDRESS_TEXT_SIZE = HOST_SIZE + 16 };
+constexpr size_t HOST_SIZE = 256;
+constexpr size_t ADDRESS_TEXT_SIZE = HOST_SIZE + 16;
 
 struct address {
     enum { ADDRESS_OFF, ADDRESS_TCP, ADDRESS_UNIX } kind;

@@ -1,6 +1,7 @@
 #include "base/buffer.h"
 
 #include <stdarg.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,12 +9,14 @@
 
 bool buffer_try_reserve(struct buffer *buffer, size_t extra)
 {
-    size_t needed = buffer->length + extra;
-    if (needed <= buffer->capacity)
+    if (extra <= buffer->capacity - buffer->length)
         return true;
-    size_t capacity = needed > 2 * buffer->capacity ? needed : 2 * buffer->capacity;
+    ptrdiff_t needed = 0; /* no object is larger than this type can say */
+    if (ckd_add(&needed, buffer->length, extra))
+        return false;
+    size_t capacity = (size_t)needed > 2 * buffer->capacity ? (size_t)needed : 2 * buffer->capacity;
     char *data = realloc(buffer->data, capacity);
-    if (data == NULL)
+    if (data == nullptr)
         return false;
     buffer->data = data;
     buffer->capacity = capacity;
@@ -22,7 +25,7 @@ bool buffer_try_reserve(struct buffer *buffer, size_t extra)
 
 void buffer_reserve(struct buffer *buffer, size_t extra)
 {
-    must(buffer_try_reserve(buffer, extra) ? buffer : NULL);
+    must(buffer_try_reserve(buffer, extra) ? buffer : nullptr);
 }
 
 /* By hand because printf would be a twentieth of a small request's cost. */
@@ -39,17 +42,17 @@ void buffer_add_number(struct buffer *buffer, uint64_t number)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    char *formatted = NULL;
+    char *formatted = nullptr;
     va_list arguments;
     va_start(arguments, format);
     int length = vasprintf(&formatted, format, arguments);
     va_end(arguments);
-    buffer_add(buffer, (struct text){must(length < 0 ? NULL : formatted), (size_t)length});
+    buffer_add(buffer, (struct text){must(length < 0 ? nullptr : formatted), (size_t)length});
     free(formatted);
 }
 
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);
-    *buffer = (struct buffer){0};
+    *buffer = (struct buffer){};
 }

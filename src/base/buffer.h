@@ -12,21 +12,19 @@ struct buffer {
 };
 
 /* Makes room for `extra` more bytes, or returns false and changes nothing. */
-bool buffer_try_reserve(struct buffer *buffer, size_t extra);
+[[nodiscard]] bool buffer_try_reserve(struct buffer *buffer, size_t extra);
 void buffer_reserve(struct buffer *buffer, size_t extra);
 
 void buffer_add_number(struct buffer *buffer, uint64_t number);
-void buffer_printf(struct buffer *buffer, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] void buffer_printf(struct buffer *buffer, const char *format, ...);
 
 /* Leaves it empty and usable. */
 void buffer_free(struct buffer *buffer);
 
 /* Adds `length` bytes, at least one, for the caller to fill in. */
-__attribute__((returns_nonnull)) static inline char *buffer_extend(struct buffer *buffer,
-                                                                   size_t length)
+[[gnu::returns_nonnull]] static inline char *buffer_extend(struct buffer *buffer, size_t length)
 {
-    if (buffer->data == NULL || buffer->capacity - buffer->length < length)
+    if (buffer->data == nullptr || buffer->capacity - buffer->length < length)
         buffer_reserve(buffer, length);
     buffer->length += length;
     return buffer->data + buffer->length - length;

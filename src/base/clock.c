@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-instant clock_now(void)
+instant clock_now()
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

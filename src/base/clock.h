@@ -6,13 +6,13 @@
 typedef int64_t duration; /* microseconds */
 typedef int64_t instant;  /* microseconds on a monotonic clock, real or virtual */
 
-#define MILLISECOND ((duration)1000)
-#define SECOND (1000 * MILLISECOND)
+constexpr duration MILLISECOND = 1000;
+constexpr duration SECOND = 1000 * MILLISECOND;
 
 /* An instant that does not come, or a duration that is "off". Adding two cannot overflow. */
-#define NEVER (INT64_MAX / 4)
+constexpr int64_t NEVER = INT64_MAX / 4;
 
-instant clock_now(void);
+instant clock_now();
 
 static inline int64_t least(int64_t a, int64_t b)
 {

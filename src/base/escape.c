@@ -1,6 +1,7 @@
 #include "base/escape.h"
 
-enum { REPLACEMENT_CHARACTER = 0xFFFD, LAST_CHARACTER = 0x10FFFF };
+constexpr int REPLACEMENT_CHARACTER = 0xFFFD;
+constexpr int LAST_CHARACTER = 0x10FFFF;
 
 struct character {
     uint32_t code;
@@ -78,9 +79,8 @@ void escape_json(struct buffer *out, struct text text)
     add_quoted(out, text, add_json_escape);
 }
 
-static void add_replacement(struct buffer *out, uint32_t code)
+static void add_replacement(struct buffer *out, uint32_t)
 {
-    (void)code;
     buffer_add(out, TEXT("\xEF\xBF\xBD"));
 }
 
@@ -115,7 +115,7 @@ void escape_html(struct buffer *out, struct text text)
 
 static bool is_among(char byte, struct text set)
 {
-    return memchr(set.at, byte, set.length) != NULL;
+    return memchr(set.at, byte, set.length) != nullptr;
 }
 
 /* Some spreadsheets trim a cell before they look at it. */

@@ -6,14 +6,14 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Passes on the result of any allocating call, unless it is NULL. */
-void *must(void *allocated) __attribute__((returns_nonnull));
+/* Passes on the result of any allocating call, unless it is nullptr. */
+[[gnu::returns_nonnull]] void *must(void *allocated);
 
-void *must_zeroed(size_t size) __attribute__((returns_nonnull, malloc));
+[[gnu::returns_nonnull, gnu::malloc]] void *must_zeroed(size_t size);
 
 /* Freed memory stays with the process until memory_give_back, since mapping fresh pages for each
  * large body costs more than copying the body. */
-void memory_keep_freed(void);
-void memory_give_back(void);
+void memory_keep_freed();
+void memory_give_back();
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 /* After "retryd: ". */
-void message(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] void message(const char *format, ...);
 
 void message_as_is(struct text line);
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +12,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-void process_prepare(void)
+void process_prepare()
 {
     /* A socket that took the number of a closed stdout would be sent the log. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -28,15 +27,34 @@ void process_prepare(void)
     memory_keep_freed();
 }
 
+void process_block_signals(sigset_t *before)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, before);
+}
+
+int process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t before;
+    process_block_signals(&before);
+    int error = pthread_create(thread, nullptr, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return error;
+}
+
 /* The first line of a file, or "". */
 static char *read_line(const char *folder, const char *name, char *line, int size)
 {
     char path[PATH_MAX + NAME_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
     FILE *file = fopen(path, "re");
-    if (file == NULL || fgets(line, size, file) == NULL)
+    if (file == nullptr || fgets(line, size, file) == nullptr)
         line[0] = '\0';
-    if (file != NULL)
+    if (file != nullptr)
         fclose(file);
     line[strcspn(line, "\n")] = '\0';
     return line;
@@ -46,17 +64,18 @@ static char *read_line(const char *folder, const char *name, char *line, int siz
 static int64_t quota_in(const char *folder)
 {
     char line[64];
-    char *rest = NULL;
+    char *rest = nullptr;
     int64_t quota = strtoll(read_line(folder, "cpu.max", line, sizeof line), &rest, 10);
-    int64_t period = strtoll(rest, NULL, 10);
+    int64_t period = strtoll(rest, nullptr, 10);
     if (line[0] == '\0') { /* cgroup v1 */
-        quota = strtoll(read_line(folder, "cpu/cpu.cfs_quota_us", line, sizeof line), NULL, 10);
-        period = strtoll(read_line(folder, "cpu/cpu.cfs_period_us", line, sizeof line), NULL, 10);
+        quota = strtoll(read_line(folder, "cpu/cpu.cfs_quota_us", line, sizeof line), nullptr, 10);
+        period =
+            strtoll(read_line(folder, "cpu/cpu.cfs_period_us", line, sizeof line), nullptr, 10);
     }
     return quota > 0 && period > 0 ? (quota + period - 1) / period : INT_MAX;
 }
 
-int process_cpus(void)
+int process_cpus()
 {
     static const char root[] = "/sys/fs/cgroup";
     cpu_set_t allowed;

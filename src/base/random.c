@@ -7,7 +7,7 @@
 
 #include "base/message.h"
 
-struct random random_from_system(void)
+struct random random_from_system()
 {
     struct random random;
     if (getentropy(&random.state, sizeof random.state) != 0) {

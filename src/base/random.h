@@ -9,7 +9,7 @@ struct random {
 };
 
 /* Seeded from the system's cryptographic source, so that no two processes retry in step. */
-struct random random_from_system(void);
+struct random random_from_system();
 
 uint64_t random_next(struct random *random);
 

@@ -48,5 +48,5 @@ void shelf_put_buffer(struct shelf *shelf, struct buffer *buffer)
         shelf_put(shelf, buffer->data);
     else
         free(buffer->data);
-    *buffer = (struct buffer){0};
+    *buffer = (struct buffer){};
 }

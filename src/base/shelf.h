@@ -5,14 +5,15 @@
 
 #include "base/buffer.h"
 
-enum { PIECE_SIZE = 1024, SHELF_ROOM = 1024 };
+constexpr size_t PIECE_SIZE = 1024;
+constexpr int SHELF_ROOM = 1024;
 
 struct shelf {
     size_t count;
     void *pieces[SHELF_ROOM];
 };
 
-void *shelf_take(struct shelf *shelf) __attribute__((returns_nonnull));
+[[gnu::returns_nonnull]] void *shelf_take(struct shelf *shelf);
 void shelf_put(struct shelf *shelf, void *piece);
 void shelf_clear(struct shelf *shelf);
 

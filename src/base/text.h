@@ -1,7 +1,6 @@
 #ifndef RETRYD_BASE_TEXT_H
 #define RETRYD_BASE_TEXT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 #include <strings.h>
@@ -52,9 +51,9 @@ static inline struct text text_trim(struct text text)
 /* Takes what stands before the first `separator` off `rest`; all of it if there is none. */
 static inline struct text text_split(struct text *rest, char separator)
 {
-    const char *found = rest->length > 0 ? memchr(rest->at, separator, rest->length) : NULL;
-    struct text first = {rest->at, found != NULL ? (size_t)(found - rest->at) : rest->length};
-    *rest = text_after(*rest, first.length + (found != NULL ? 1 : 0));
+    const char *found = rest->length > 0 ? memchr(rest->at, separator, rest->length) : nullptr;
+    struct text first = {rest->at, found != nullptr ? (size_t)(found - rest->at) : rest->length};
+    *rest = text_after(*rest, first.length + (found != nullptr ? 1 : 0));
     return first;
 }
 

@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 
-#define KIB ((int64_t)1024)
-#define EXACT_MAX 9e15 /* a double holds every whole number up to here */
+constexpr int64_t KIB = 1024;
+constexpr double EXACT_MAX = 9e15; /* a double holds every whole number up to here */
 
 struct unit {
     const char *name;
@@ -23,7 +23,7 @@ static const struct unit DURATIONS[] = {
     {"ms", MILLISECOND, "msec millisecond milliseconds"},
     {"us", 1, "\u00b5s \u03bcs usec microsecond microseconds"},
     {"d", 86400 * SECOND, "day days"},
-    {0},
+    {},
 };
 static const struct unit SIZES[] = {
     {"GiB", KIB * 1024 * 1024, "Gi G"},
@@ -34,11 +34,11 @@ static const struct unit SIZES[] = {
     {"GB", 1000000000, ""},
     {"MB", 1000000, ""},
     {"kB", 1000, ""},
-    {0},
+    {},
 };
-static const struct unit ONES[] = {{"", 1, ""}, {0}};
-static const struct unit MILLIONTHS[] = {{"", MILLION, ""}, {0}};
-static const struct unit PERCENTS[] = {{"%", MILLION / 100, ""}, {0}};
+static const struct unit ONES[] = {{"", 1, ""}, {}};
+static const struct unit MILLIONTHS[] = {{"", MILLION, ""}, {}};
+static const struct unit PERCENTS[] = {{"%", MILLION / 100, ""}, {}};
 
 static const struct measure {
     const struct unit *units;
@@ -46,9 +46,9 @@ static const struct measure {
 } MEASURES[] = {
     [QUANTITY_DURATION] = {DURATIONS, "expected a duration in us, ms, s, m or h, such as 1.5s",
                            "a duration needs a unit: us, ms, s, m or h"},
-    [QUANTITY_SIZE] = {SIZES, "expected a size in B, KiB, MiB or GiB, such as 64KiB", NULL},
-    [QUANTITY_COUNT] = {ONES, "expected a whole number", NULL},
-    [QUANTITY_NUMBER] = {MILLIONTHS, "expected a number", NULL},
+    [QUANTITY_SIZE] = {SIZES, "expected a size in B, KiB, MiB or GiB, such as 64KiB", nullptr},
+    [QUANTITY_COUNT] = {ONES, "expected a whole number", nullptr},
+    [QUANTITY_NUMBER] = {MILLIONTHS, "expected a number", nullptr},
     [QUANTITY_PERCENT] = {PERCENTS, "expected a percentage, such as 20%",
                           "a percentage needs its sign, as in 20%"},
 };
@@ -91,14 +91,14 @@ static struct text take_unit_name(struct text *rest)
 
 static const struct unit *unit_named(const struct unit *unit, struct text name)
 {
-    for (; unit->name != NULL; unit++) {
+    for (; unit->name != nullptr; unit++) {
         if (text_equals_any_case(name, text_of(unit->name)))
             return unit;
         for (struct text others = text_of(unit->other_names); others.length > 0;)
             if (text_equals_any_case(name, text_split(&others, ' ')))
                 return unit;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Adds one number with its unit to `total`. */
@@ -111,13 +111,13 @@ static const char *take_term(const struct measure *measure, struct text *rest, d
         return "a comma in a number is ambiguous: write 1.5 or 1500";
     struct text name = take_unit_name(rest);
     const struct unit *unit = unit_named(measure->units, name);
-    if (unit != NULL)
+    if (unit != nullptr)
         *total += number * (double)unit->parts;
     else if (name.length > 0 || rest->length > 0)
         return measure->expected;
     else if (number > 0 || measure->units == DURATIONS) /* 0% is 0 however it is meant */
         return measure->without_unit;
-    return NULL;
+    return nullptr;
 }
 
 const char *units_read(enum quantity quantity, struct text text, int64_t *amount)
@@ -127,13 +127,14 @@ const char *units_read(enum quantity quantity, struct text text, int64_t *amount
     if (starts_with(text, '-') || starts_with(text, '+'))
         text = text_after(text, 1);
     /* "1.000" is a thousand to some. */
-    if (quantity == QUANTITY_COUNT && text.length > 0 && memchr(text.at, '.', text.length) != NULL)
+    if (quantity == QUANTITY_COUNT && text.length > 0 &&
+        memchr(text.at, '.', text.length) != nullptr)
         return measure->expected;
     double total = 0;
     const char *wrong = take_term(measure, &text, &total);
-    while (wrong == NULL && text.length > 0) /* as in 1m30s */
+    while (wrong == nullptr && text.length > 0) /* as in 1m30s */
         wrong = measure->units == DURATIONS ? take_term(measure, &text, &total) : measure->expected;
-    if (wrong == NULL)
+    if (wrong == nullptr)
         *amount = sign * (total < EXACT_MAX ? llround(total) : INT64_MAX);
     return wrong;
 }
@@ -149,9 +150,9 @@ static void print_fraction(int64_t remainder, int64_t parts, struct buffer *out)
 void units_print(enum quantity quantity, int64_t amount, struct buffer *out)
 {
     const struct unit *unit = MEASURES[quantity].units;
-    if (amount == 0 && unit[1].name != NULL)
+    if (amount == 0 && unit[1].name != nullptr)
         unit = unit_named(unit, quantity == QUANTITY_DURATION ? TEXT("s") : TEXT("B"));
-    while (amount % unit->parts != 0 && unit[1].name != NULL)
+    while (amount % unit->parts != 0 && unit[1].name != nullptr)
         unit++;
     buffer_printf(out, "%s%" PRId64, amount < 0 ? "-" : "", imaxabs(amount) / unit->parts);
     print_fraction(imaxabs(amount) % unit->parts, unit->parts, out);

@@ -13,10 +13,10 @@ enum quantity {
     QUANTITY_PERCENT,  /* millionths: 20% is 200000 */
 };
 
-enum { MILLION = 1000000 };
+constexpr int MILLION = 1000000;
 
-/* Returns NULL, or what is wrong with the text. An amount too great to hold becomes INT64_MAX, or
- * -INT64_MAX, which is outside any range. */
+/* Returns nullptr, or what is wrong with the text. An amount too great to hold becomes INT64_MAX,
+ * or -INT64_MAX, which is outside any range. */
 const char *units_read(enum quantity quantity, struct text text, int64_t *amount);
 
 /* Exactly, in the largest unit that leaves a whole number. */

@@ -14,7 +14,7 @@ static const struct command_line COMMAND_LINE = {
 
 static void print_settings(const struct settings *settings)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     settings_print(settings, &out);
     fwrite(out.data, 1, out.length, stdout);
     buffer_free(&out);
@@ -27,7 +27,7 @@ int check_main(int argc, char **argv)
         return options.exit_status;
     options.sources.needs_upstream = true;
     struct settings *settings = settings_load(&options.sources);
-    bool valid = settings != NULL && server_check(settings);
+    bool valid = settings != nullptr && server_check(settings);
     if (valid)
         print_settings(settings);
     settings_free(settings);

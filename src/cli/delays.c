@@ -27,11 +27,12 @@ static struct route_schedules calculate(const struct route *route, bool compare)
 static void report_route(struct buffer *out, const struct settings *settings, size_t index,
                          const struct planning_flags *flags)
 {
-    struct route_schedules schedules = calculate(&settings->routes[index], flags->compare != NULL);
-    if (flags->json != NULL) {
+    struct route_schedules schedules =
+        calculate(&settings->routes[index], flags->compare != nullptr);
+    if (flags->json != nullptr) {
         buffer_add(out, text_of(index > 0 ? "," : ""));
         schedule_report_json(out, &schedules);
-    } else if (flags->csv != NULL) {
+    } else if (flags->csv != nullptr) {
         schedule_report_csv(out, &schedules);
     } else {
         if (index > 0) {
@@ -47,14 +48,14 @@ static void report_route(struct buffer *out, const struct settings *settings, si
 
 static void report(const struct settings *settings, const struct planning_flags *flags)
 {
-    struct buffer out = {0};
-    if (flags->json != NULL)
+    struct buffer out = {};
+    if (flags->json != nullptr)
         buffer_add(&out, TEXT("{\"runs\": ["));
-    if (flags->csv != NULL)
+    if (flags->csv != nullptr)
         schedule_report_csv_head(&out);
     for (size_t i = 0; i < settings->route_count; i++)
         report_route(&out, settings, i, flags);
-    if (flags->json != NULL)
+    if (flags->json != nullptr)
         buffer_add(&out, TEXT("]}\n"));
     (void)fwrite(out.data, 1, out.length, stdout);
     buffer_free(&out);
@@ -62,15 +63,15 @@ static void report(const struct settings *settings, const struct planning_flags 
 
 int delays_main(int argc, char **argv)
 {
-    struct planning_flags flags = {0};
+    struct planning_flags flags = {};
     const struct extra_option extras[] = {PLANNING_OPTIONS(flags)};
-    const struct command_line line = {"delays", NULL, DESCRIPTION, extras, COUNT_OF(extras)};
+    const struct command_line line = {"delays", nullptr, DESCRIPTION, extras, COUNT_OF(extras)};
     struct options options;
     if (!options_parse(&options, &line, argc, argv))
         return options.exit_status;
     struct settings *settings = planning_settings(&line, &flags, &options.sources);
     int status = EXIT_USAGE;
-    if (settings != NULL) {
+    if (settings != nullptr) {
         report(settings, &flags);
         settings_free(settings);
         status = EXIT_SUCCESS;

@@ -9,18 +9,20 @@
 #include "base/message.h"
 #include "cli/version.h"
 
-enum { HELP_COLUMN = 28, CAUSE_SIZE = 512, OPERAND = 1 };
+constexpr int HELP_COLUMN = 28;
+constexpr size_t CAUSE_SIZE = 512;
+constexpr int OPERAND = 1;
 
 /* getopt_long returns an option's index in the help, plus FIRST_CODE. */
 enum { CONFIG, LISTEN, UPSTREAM, SET, HELP, VERSIONS, SHARED_COUNT, FIRST_CODE = 256 };
 
 static const struct extra_option SHARED[SHARED_COUNT] = {
-    [CONFIG] = {"config", "FILE", "read this settings file (default: $RETRYD_CONFIG)", NULL},
-    [LISTEN] = {"listen", "ADDR", "where clients connect: host:port, :port or unix:PATH", NULL},
-    [UPSTREAM] = {"upstream", "URL", "the service; put commas between several", NULL},
-    [SET] = {"set", "SECTION.KEY=VALUE", "change any setting; may be repeated", NULL},
-    [HELP] = {"help", NULL, "show this help", NULL},
-    [VERSIONS] = {"version", NULL, "show the versions of retryd and its libraries", NULL},
+    [CONFIG] = {"config", "FILE", "read this settings file (default: $RETRYD_CONFIG)", nullptr},
+    [LISTEN] = {"listen", "ADDR", "where clients connect: host:port, :port or unix:PATH", nullptr},
+    [UPSTREAM] = {"upstream", "URL", "the service; put commas between several", nullptr},
+    [SET] = {"set", "SECTION.KEY=VALUE", "change any setting; may be repeated", nullptr},
+    [HELP] = {"help", nullptr, "show this help", nullptr},
+    [VERSIONS] = {"version", nullptr, "show the versions of retryd and its libraries", nullptr},
 };
 static const char LETTERS[SHARED_COUNT] = {[CONFIG] = 'c', [HELP] = 'h', [VERSIONS] = 'V'};
 
@@ -35,14 +37,14 @@ static const struct extra_option *option_at(const struct command_line *line, siz
 static void print_option(const struct extra_option *option, char letter)
 {
     int width = letter != '\0' ? printf("  -%c, ", letter) : printf("  ");
-    width += printf("--%s %s", option->name, option->argument != NULL ? option->argument : "");
+    width += printf("--%s %s", option->name, option->argument != nullptr ? option->argument : "");
     printf("%*s%s\n", (int)greatest(1, HELP_COLUMN - width), "", option->help);
 }
 
 static void print_help(const struct command_line *line)
 {
-    printf("Usage: retryd %s", line->name != NULL ? line->name : "[COMMAND]");
-    if (line->operand != NULL)
+    printf("Usage: retryd %s", line->name != nullptr ? line->name : "[COMMAND]");
+    if (line->operand != nullptr)
         printf(" %s", line->operand);
     printf(" [OPTION]...\n\n%s\nOptions:\n", line->description);
     for (size_t i = 0; i < line->extra_count; i++)
@@ -58,8 +60,8 @@ int options_error(const struct command_line *line, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    message("%s; see retryd %s%s--help", cause, line->name != NULL ? line->name : "",
-            line->name != NULL ? " " : "");
+    message("%s; see retryd %s%s--help", cause, line->name != nullptr ? line->name : "",
+            line->name != nullptr ? " " : "");
     return EXIT_USAGE;
 }
 
@@ -71,9 +73,9 @@ static bool stop_with(struct options *options, int exit_status)
 
 static void add_override(struct settings_sources *sources, const char *prefix, const char *text)
 {
-    char *assignment = NULL;
+    char *assignment = nullptr;
     bool made = asprintf(&assignment, "%s%s", prefix, text) >= 0;
-    sources->overrides[sources->override_count++] = must(made ? assignment : NULL);
+    sources->overrides[sources->override_count++] = must(made ? assignment : nullptr);
 }
 
 static bool take_option(struct options *options, const struct command_line *line, size_t index,
@@ -83,7 +85,7 @@ static bool take_option(struct options *options, const struct command_line *line
         [LISTEN] = "listen.address=", [UPSTREAM] = "upstream.url=", [SET] = ""};
     switch (index) {
     case CONFIG:
-        if (options->sources.file != NULL)
+        if (options->sources.file != nullptr)
             return stop_with(options, options_error(line, "only one settings file is read"));
         options->sources.file = argument;
         return true;
@@ -106,12 +108,12 @@ static bool take_option(struct options *options, const struct command_line *line
 
 static bool take_operand(struct options *options, const struct command_line *line, const char *word)
 {
-    if (line->name == NULL)
+    if (line->name == nullptr)
         return stop_with(
             options,
             options_error(line, "unexpected argument \"%s\" (a command comes before the options)",
                           word));
-    if (line->operand == NULL || options->operand != NULL)
+    if (line->operand == nullptr || options->operand != nullptr)
         return stop_with(options, options_error(line, "unexpected argument \"%s\"", word));
     options->operand = word;
     return true;
@@ -130,7 +132,7 @@ static bool take_code(struct options *options, const struct command_line *line, 
     size_t index = code >= FIRST_CODE
                        ? (size_t)(code - FIRST_CODE)
                        : (size_t)((const char *)memchr(LETTERS, code, SHARED_COUNT) - LETTERS);
-    return take_option(options, line, index, optarg != NULL ? optarg : "");
+    return take_option(options, line, index, optarg != nullptr ? optarg : "");
 }
 
 static struct option *long_options(const struct command_line *line)
@@ -140,8 +142,8 @@ static struct option *long_options(const struct command_line *line)
     for (size_t i = 0; i < count; i++) {
         const struct extra_option *option = option_at(line, i);
         all[i] = (struct option){option->name,
-                                 option->argument != NULL ? required_argument : no_argument, NULL,
-                                 FIRST_CODE + (int)i};
+                                 option->argument != nullptr ? required_argument : no_argument,
+                                 nullptr, FIRST_CODE + (int)i};
     }
     return all;
 }
@@ -154,7 +156,7 @@ static bool take_arguments(struct options *options, const struct command_line *l
     optind = 0; /* starts afresh */
     while (proceeds) {
         const char *word = argv[optind > 0 ? optind : 1];
-        int code = getopt_long(argc, argv, SHORT_OPTIONS, all, NULL);
+        int code = getopt_long(argc, argv, SHORT_OPTIONS, all, nullptr);
         if (code == -1)
             break;
         proceeds = take_code(options, line, code, word);
@@ -169,7 +171,7 @@ bool options_parse(struct options *options, const struct command_line *line, int
 {
     *options = (struct options){.sources.overrides = must_zeroed((size_t)argc * sizeof(char *))};
     bool proceeds = take_arguments(options, line, argc, argv);
-    if (proceeds && line->operand != NULL && options->operand == NULL)
+    if (proceeds && line->operand != nullptr && options->operand == nullptr)
         proceeds = stop_with(options, options_error(line, "%s is missing", line->operand));
     if (!proceeds)
         options_free(options);
@@ -181,5 +183,5 @@ void options_free(struct options *options)
     for (size_t i = 0; i < options->sources.override_count; i++)
         free(options->sources.overrides[i]);
     free(options->sources.overrides);
-    options->sources = (struct settings_sources){0};
+    options->sources = (struct settings_sources){};
 }

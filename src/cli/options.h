@@ -4,18 +4,18 @@
 
 #include "config/settings.h"
 
-enum { EXIT_USAGE = 2 }; /* bad usage or settings */
+constexpr int EXIT_USAGE = 2; /* bad usage or settings */
 
 /* An option that only one command has. */
 struct extra_option {
     const char *name;     /* "seed" for --seed */
-    const char *argument; /* "N" in the help; NULL if it takes none */
+    const char *argument; /* "N" in the help; nullptr if it takes none */
     const char *help;
     const char **given; /* set to its argument, or to "" if it takes none; else left alone */
 };
 
 struct command_line {
-    const char *name;        /* "simulate"; NULL for the proxy itself */
+    const char *name;        /* "simulate"; nullptr for the proxy itself */
     const char *operand;     /* "SCENARIO" if it takes one, and then it is required */
     const char *description; /* for --help: whole lines */
     const struct extra_option *extras;
@@ -34,7 +34,7 @@ bool options_parse(struct options *options, const struct command_line *line, int
 void options_free(struct options *options);
 
 /* Prints an error of usage with a pointer to the command's help, and returns EXIT_USAGE. */
-int options_error(const struct command_line *line, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] int options_error(const struct command_line *line, const char *format,
+                                                ...);
 
 #endif

@@ -4,26 +4,26 @@
 
 #include "cli/options.h"
 
-/* Each is NULL unless it was given. */
+/* Each is nullptr unless it was given. */
 struct planning_flags {
     const char *compare, *json, *csv;
 };
 
-#define PLANNING_OPTIONS(flags)                                                \
-    {"compare", NULL, "do it for each of the four jitters", &(flags).compare}, \
-        {"json", NULL, "print JSON", &(flags).json},                           \
-    {                                                                          \
-        "csv", NULL, "print CSV", &(flags).csv                                 \
+#define PLANNING_OPTIONS(flags)                                                   \
+    {"compare", nullptr, "do it for each of the four jitters", &(flags).compare}, \
+        {"json", nullptr, "print JSON", &(flags).json},                           \
+    {                                                                             \
+        "csv", nullptr, "print CSV", &(flags).csv                                 \
     }
 
-/* NULL, after a message, if the flags conflict or the settings are wrong. */
+/* nullptr, after a message, if the flags conflict or the settings are wrong. */
 static inline struct settings *planning_settings(const struct command_line *line,
                                                  const struct planning_flags *flags,
                                                  const struct settings_sources *sources)
 {
-    if (flags->json != NULL && flags->csv != NULL) {
+    if (flags->json != nullptr && flags->csv != nullptr) {
         options_error(line, "give --json or --csv, not both");
-        return NULL;
+        return nullptr;
     }
     return settings_load(sources);
 }

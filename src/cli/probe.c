@@ -16,7 +16,7 @@ static const struct timeval patience = {.tv_sec = 2};
 
 /* The kernel completes a connection even for a process that hangs. So the probe sends nothing,
  * closes its half, and waits for the sidecar to close the other: that works with TLS too, and
- * leaves no trace in the service, the log or the counters. Returns NULL, or what is wrong. */
+ * leaves no trace in the service, the log or the counters. Returns nullptr, or what is wrong. */
 static const char *knock_with(int fd, const struct sockaddr *address, socklen_t length)
 {
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
@@ -28,7 +28,7 @@ static const char *knock_with(int fd, const struct sockaddr *address, socklen_t 
     if (received < 0)
         return errno == EAGAIN || errno == EINPROGRESS ? "no answer in time" : strerror(errno);
     bool turned_away = text_equals((struct text){reply, (size_t)received}, TEXT("HTTP/"));
-    return turned_away ? "it turns new clients away" : NULL;
+    return turned_away ? "it turns new clients away" : nullptr;
 }
 
 static const char *knock(const struct sockaddr *address, socklen_t length)
@@ -55,13 +55,13 @@ static const char *knock_at_port(const char *host, int port)
 {
     char service[16];
     snprintf(service, sizeof service, "%d", port);
-    struct addrinfo *found = NULL;
+    struct addrinfo *found = nullptr;
     int error = getaddrinfo(host[0] != '\0' ? host : "127.0.0.1", service,
                             &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (error != 0)
         return gai_strerror(error);
     const char *problem = knock(found->ai_addr, found->ai_addrlen);
-    for (struct addrinfo *next = found->ai_next; next != NULL && problem != NULL;
+    for (struct addrinfo *next = found->ai_next; next != nullptr && problem != nullptr;
          next = next->ai_next)
         problem = knock(next->ai_addr, next->ai_addrlen);
     freeaddrinfo(found);
@@ -73,7 +73,7 @@ static int probe(const struct address *address)
     const char *problem = address->kind == ADDRESS_UNIX
                               ? knock_at_path(address->host)
                               : knock_at_port(address->host, address->port);
-    if (problem == NULL)
+    if (problem == nullptr)
         return EXIT_SUCCESS;
     message("%s is not accepting clients: %s", address->text, problem);
     return EXIT_FAILURE;
@@ -90,7 +90,7 @@ int probe_main(int argc, char **argv)
         return options.exit_status;
     struct settings *settings = settings_load(&options.sources);
     options_free(&options);
-    if (settings == NULL)
+    if (settings == nullptr)
         return EXIT_USAGE;
     int status = probe(&settings->listen.address);
     settings_free(settings);

@@ -10,13 +10,13 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "cli/planning.h"
-#include "scenarios.h"
+#include "sim/built_in.h"
 #include "sim/export.h"
 #include "sim/page.h"
 #include "sim/terminal.h"
 
-#define PROGRESS_AFTER SECOND
-#define PROGRESS_EVERY (100 * MILLISECOND)
+constexpr duration PROGRESS_AFTER = SECOND;
+constexpr duration PROGRESS_EVERY = 100 * MILLISECOND;
 
 struct flags {
     struct planning_flags planning;
@@ -43,7 +43,7 @@ static bool play(struct study *study, bool compare)
 {
     struct progress progress = {.next = clock_now() + PROGRESS_AFTER};
     bool played =
-        study_play(study, compare, isatty(STDERR_FILENO) ? show_progress : NULL, &progress);
+        study_play(study, compare, isatty(STDERR_FILENO) ? show_progress : nullptr, &progress);
     if (progress.shown)
         (void)fputs("\033[K", stderr);
     return played;
@@ -51,10 +51,10 @@ static bool play(struct study *study, bool compare)
 
 static void print_study(const struct study *study, const struct planning_flags *flags)
 {
-    struct buffer out = {0};
-    if (flags->json != NULL)
+    struct buffer out = {};
+    if (flags->json != nullptr)
         export_json(&out, study);
-    else if (flags->csv != NULL)
+    else if (flags->csv != nullptr)
         export_csv(&out, study);
     else
         terminal_study(&out, study);
@@ -64,11 +64,11 @@ static void print_study(const struct study *study, const struct planning_flags *
 
 static bool save_page(const struct study *study, const char *path)
 {
-    struct buffer page = {0};
+    struct buffer page = {};
     page_write(&page, study);
     FILE *file = fopen(path, "we");
-    bool saved = file != NULL && fwrite(page.data, 1, page.length, file) == page.length;
-    if (file != NULL && fclose(file) != 0)
+    bool saved = file != nullptr && fwrite(page.data, 1, page.length, file) == page.length;
+    if (file != nullptr && fclose(file) != 0)
         saved = false;
     if (!saved)
         message("cannot write %s: %s", path, strerror(errno));
@@ -85,8 +85,9 @@ static int run_study(const char *name, struct setup setup, const struct flags *f
     study->setup = setup;
     study->setup.policy = setup.settings->routes[route].policy;
     int status = EXIT_USAGE;
-    if (play(study, flags->planning.compare != NULL)) {
-        status = flags->html == NULL || save_page(study, flags->html) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (play(study, flags->planning.compare != nullptr)) {
+        status =
+            flags->html == nullptr || save_page(study, flags->html) ? EXIT_SUCCESS : EXIT_FAILURE;
         print_study(study, &flags->planning);
     }
     free(study);
@@ -95,7 +96,7 @@ static int run_study(const char *name, struct setup setup, const struct flags *f
 
 static bool read_seed(const char *text, uint64_t *seed)
 {
-    char *end = NULL;
+    char *end = nullptr;
     errno = 0;
     *seed = strtoull(text, &end, 10);
     return isdigit((unsigned char)text[0]) && *end == '\0' && errno == 0;
@@ -104,18 +105,18 @@ static bool read_seed(const char *text, uint64_t *seed)
 static int simulate(const struct command_line *line, const struct options *options,
                     const struct flags *flags)
 {
-    struct scenario scenario = {0};
+    struct scenario scenario = {};
     struct setup setup = {.scenario = &scenario, .open_max = OPEN_REQUESTS_MAX};
     if (!read_seed(flags->seed, &setup.seed))
         return options_error(line, "--seed takes a whole number from 0 to %" PRIu64, UINT64_MAX);
     struct supplement supplement = scenario_supplement(&scenario, options->operand);
-    if (supplement.text == NULL && access(supplement.file, F_OK) != 0 && errno == ENOENT)
+    if (supplement.text == nullptr && access(supplement.file, F_OK) != 0 && errno == ENOENT)
         return options_error(line, "'%s' is neither a file nor a built-in scenario (%s)",
                              options->operand, BUILT_IN_NAMES);
     struct settings_sources sources = options->sources;
     sources.supplement = &supplement;
     struct settings *settings = planning_settings(line, &flags->planning, &sources);
-    if (settings == NULL)
+    if (settings == nullptr)
         return EXIT_USAGE;
     setup.settings = settings;
     int status = run_study(options->operand, setup, flags);

@@ -5,7 +5,7 @@
 #include <openssl/crypto.h>
 #include <stdio.h>
 
-void version_print(void)
+void version_print()
 {
     printf("retryd %s\n", PACKAGE_VERSION);
     printf("libevent %s\n", event_get_version());

@@ -2,6 +2,6 @@
 #define RETRYD_CLI_VERSION_H
 
 /* The versions of retryd and of its libraries, on stdout. */
-void version_print(void);
+void version_print();
 
 #endif

@@ -8,11 +8,15 @@
 #include "config/types.h"
 #include "config/words.h"
 
-enum { NO_PORT = -1, PORT_MAX = 65535, HTTP_PORT = 80, HTTPS_PORT = 443, HOST_NAME_LIMIT = 253 };
+constexpr int NO_PORT = -1;
+constexpr int PORT_MAX = 65535;
+constexpr int HTTP_PORT = 80;
+constexpr int HTTPS_PORT = 443;
+constexpr int HOST_NAME_LIMIT = 253;
 
 static bool read_unix(struct reading *reading, struct text path, struct address *address)
 {
-    size_t longest = sizeof((struct sockaddr_un){0}).sun_path - 1;
+    size_t longest = sizeof((struct sockaddr_un){}).sun_path - 1;
     if (take_prefix(&path, TEXT("//")) && length_before(path, "/") > 0)
         return reading_fails(reading, "write unix:/absolute/path or unix:relative/path");
     while (text_equals(text_first(path, 2), TEXT("//")))
@@ -32,7 +36,7 @@ static bool standardize_ip(int family, char host[HOST_SIZE])
 {
     struct in6_addr bytes;
     return inet_pton(family, host, &bytes) == 1 &&
-           inet_ntop(family, &bytes, host, HOST_SIZE) != NULL;
+           inet_ntop(family, &bytes, host, HOST_SIZE) != nullptr;
 }
 
 static bool read_host(struct reading *reading, struct text name, bool bracketed,
@@ -48,7 +52,7 @@ static bool read_host(struct reading *reading, struct text name, bool bracketed,
     if (name.length > 0 && strspn(host, "0123456789.") == name.length)
         return standardize_ip(AF_INET, host) ||
                reading_fails(reading, "\"%s\" is not an IPv4 address", host);
-    if (!is_made_of(name, "-_.") || host[0] == '.' || strstr(host, "..") != NULL)
+    if (!is_made_of(name, "-_.") || host[0] == '.' || strstr(host, "..") != nullptr)
         return reading_fails(reading, "\"%s\" is not a host name", host);
     return true;
 }
@@ -66,7 +70,7 @@ static bool read_server_name(struct reading *reading, struct text text, void *va
 static bool read_port(struct reading *reading, struct text text, int lowest, int *port)
 {
     int64_t number = 0;
-    if (!is_made_of(text, "") || units_read(QUANTITY_COUNT, text, &number) != NULL ||
+    if (!is_made_of(text, "") || units_read(QUANTITY_COUNT, text, &number) != nullptr ||
         number < lowest || number > PORT_MAX)
         return reading_fails(reading, "the port must be a number from %d to %d", lowest, PORT_MAX);
     *port = (int)number;
@@ -92,7 +96,7 @@ static bool read_authority(struct reading *reading, struct text rest, int lowest
 static void write_authority(char out[ADDRESS_TEXT_SIZE], const char *scheme,
                             const struct address *address, bool with_port)
 {
-    bool ipv6 = strchr(address->host, ':') != NULL;
+    bool ipv6 = strchr(address->host, ':') != nullptr;
     int length = snprintf(out, ADDRESS_TEXT_SIZE, "%s%s%.*s%s", scheme, ipv6 ? "[" : "",
                           HOST_NAME_LIMIT, address->host, ipv6 ? "]" : "");
     if (with_port)
@@ -112,7 +116,7 @@ static bool read_address(struct reading *reading, struct text text, void *value)
         return reading_fails(reading,
                              "expected host:port (127.0.0.1:8080 for this machine alone), "
                              ":port for every interface, or unix:PATH%s",
-                             reading->setting->words != NULL ? "; or write off" : "");
+                             reading->setting->words != nullptr ? "; or write off" : "");
     if (text_equals(text_first(text, 2), TEXT("*:")))
         text = text_after(text, 1);
     *address = (struct address){.port = NO_PORT};
@@ -122,9 +126,8 @@ static bool read_address(struct reading *reading, struct text text, void *value)
     return true;
 }
 
-static void print_address(const struct setting *setting, const void *value, struct buffer *out)
+static void print_address(const struct setting *, const void *value, struct buffer *out)
 {
-    (void)setting;
     buffer_add(out, text_of(((const struct address *)value)->text));
 }
 
@@ -202,9 +205,8 @@ static bool read_endpoints(struct reading *reading, struct text rest, void *valu
     return true;
 }
 
-static void print_endpoints(const struct setting *setting, const void *value, struct buffer *out)
+static void print_endpoints(const struct setting *, const void *value, struct buffer *out)
 {
-    (void)setting;
     const struct endpoint_list *list = value;
     for (size_t i = 0; i < list->count; i++)
         buffer_printf(out, "%s%s", i > 0 ? ", " : "", list->items[i].address.text);

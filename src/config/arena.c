@@ -32,7 +32,7 @@ char *arena_string(struct arena *arena, struct text text)
 
 void arena_free(struct arena *arena)
 {
-    while (arena->newest != NULL) {
+    while (arena->newest != nullptr) {
         struct arena_block *block = arena->newest;
         arena->newest = block->older;
         free(block);

@@ -9,10 +9,9 @@ struct arena {
     struct arena_block *newest;
 };
 
-void *arena_zeroed(struct arena *arena, size_t size) __attribute__((returns_nonnull));
-void *arena_copy(struct arena *arena, const void *bytes, size_t size)
-    __attribute__((returns_nonnull));
-char *arena_string(struct arena *arena, struct text text) __attribute__((returns_nonnull));
+[[gnu::returns_nonnull]] void *arena_zeroed(struct arena *arena, size_t size);
+[[gnu::returns_nonnull]] void *arena_copy(struct arena *arena, const void *bytes, size_t size);
+[[gnu::returns_nonnull]] char *arena_string(struct arena *arena, struct text text);
 void arena_free(struct arena *arena);
 
 #endif

@@ -53,14 +53,14 @@ static void report_above(struct loading *loading, struct slot low, struct slot h
 {
     bool blames_low = is_later(low.origin, high.origin);
     struct slot blamed = blames_low ? low : high, other = blames_low ? high : low;
-    struct buffer cause = {0};
+    struct buffer cause = {};
     slot_print(blamed, &cause);
     buffer_printf(&cause, " is %s %s.%s = ", blames_low ? "above" : "below", other.setting->section,
                   other.setting->key);
     slot_print(other, &cause);
     buffer_add(&cause, TEXT(" ("));
     origin_print(loading->settings, *other.origin, other.setting, &cause);
-    if (effect == NULL)
+    if (effect == nullptr)
         slot_error(loading, blamed, "= %.*s)", (int)cause.length, cause.data);
     else
         slot_warning(loading, blamed, "= %.*s), so %s", (int)cause.length, cause.data, effect);
@@ -73,11 +73,11 @@ static void check_backoff(struct loading *loading, size_t route)
     struct slot base = slot_of(loading->settings, route, ID_backoff_base);
     struct slot max = slot_of(loading->settings, route, ID_backoff_max);
     if (is_set(min) && is_above(min, max))
-        report_above(loading, min, max, NULL);
+        report_above(loading, min, max, nullptr);
     else if (is_above(min, base))
         report_above(loading, min, base, "early retries have no jitter");
     if (is_above(base, max))
-        report_above(loading, base, max, NULL);
+        report_above(loading, base, max, nullptr);
 }
 
 static void index_route(struct loading *loading, size_t route)
@@ -186,7 +186,7 @@ static void check_supplement(struct loading *loading)
     for (size_t i = 0; i < store->supplement.table.count; i++)
         if (store->supplement_origins[i].wrong)
             return;
-    if (store->supplement.check != NULL)
+    if (store->supplement.check != nullptr)
         store->supplement.check(loading, store->supplement.values);
 }
 

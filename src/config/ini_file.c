@@ -9,9 +9,10 @@
 #include "config/loading.h"
 #include "config/words.h"
 
-enum { FILE_MIB_MAX = 64, READ_SIZE = 65536 };
+constexpr int FILE_MIB_MAX = 64;
+constexpr size_t READ_SIZE = 65536;
 
-#define FILE_BYTES_MAX ((size_t)FILE_MIB_MAX << 20)
+constexpr size_t FILE_BYTES_MAX = (size_t)FILE_MIB_MAX << 20;
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -52,7 +53,7 @@ static struct text clean_line(struct text line, struct buffer *clean)
     const struct text space = TEXT(NO_BREAK_SPACE);
     clean->length = 0;
     take_prefix(&line, TEXT(BYTE_ORDER_MARK));
-    for (const char *at; (at = memmem(line.at, line.length, space.at, space.length)) != NULL;) {
+    for (const char *at; (at = memmem(line.at, line.length, space.at, space.length)) != nullptr;) {
         buffer_add(clean, text_first(line, (size_t)(at - line.at)));
         buffer_add(clean, TEXT(" "));
         line = text_after(line, (size_t)(at - line.at) + space.length);
@@ -67,7 +68,7 @@ static bool next_line(struct ini_reading *reading)
         return false;
     struct text line = take_line(&reading->rest);
     reading->origin.line++;
-    bool has_nul = memchr(line.at, '\0', line.length) != NULL;
+    bool has_nul = memchr(line.at, '\0', line.length) != nullptr;
     if (has_nul)
         loading_error(reading->loading, reading->origin,
                       "a NUL byte: this is UTF-16 or not text; save the file as UTF-8");
@@ -92,11 +93,11 @@ static void read_heading(struct ini_reading *reading, struct text line)
 static char *give_line(char *copy, int size, void *context)
 {
     struct ini_reading *reading = context;
-    if (reading->line_copy != NULL)
+    if (reading->line_copy != nullptr)
         loading_error(reading->loading, reading->origin,
                       "expected key = value, [section] or a comment, not \"%.*s\"",
                       SHOWN(reading->line));
-    reading->line_copy = NULL;
+    reading->line_copy = nullptr;
     while (next_line(reading)) {
         struct text line = reading->line;
         if (take_prefix(&line, TEXT("["))) {
@@ -108,7 +109,7 @@ static char *give_line(char *copy, int size, void *context)
             return copy;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Where the value that starts at `start` ends: at its closing quote, or before a comment. 0 if a
@@ -127,15 +128,14 @@ static size_t value_end(struct text line, size_t start)
     return quoted ? 0 : line.length;
 }
 
-static int take_pair(void *context, const char *section, const char *key, const char *value)
+static int take_pair(void *context, const char *, const char *key, const char *value)
 {
-    (void)section;
     struct ini_reading *reading = context;
     struct text line = reading->line;
     size_t start =
         (size_t)(text_trim(text_after(line, (size_t)(value - reading->line_copy))).at - line.at);
     size_t end = value_end(line, start);
-    reading->line_copy = NULL;
+    reading->line_copy = nullptr;
     if (end == 0)
         loading_error(reading->loading, reading->origin,
                       "the value of %s starts with a quote but does not end with it", key);
@@ -158,7 +158,7 @@ static int read_stream(FILE *stream, struct buffer *content)
         content->length += count;
         if (content->length > FILE_BYTES_MAX)
             return EFBIG;
-        if (count < READ_SIZE || memchr(piece, '\0', count) != NULL)
+        if (count < READ_SIZE || memchr(piece, '\0', count) != nullptr)
             return ferror(stream) ? errno : 0;
     }
 }
@@ -166,7 +166,7 @@ static int read_stream(FILE *stream, struct buffer *content)
 static int read_content(const char *file, struct buffer *content)
 {
     FILE *stream = fopen(file, "re");
-    if (stream == NULL)
+    if (stream == nullptr)
         return errno;
     int error = read_stream(stream, content);
     fclose(stream);
@@ -176,10 +176,10 @@ static int read_content(const char *file, struct buffer *content)
 bool loading_read_file(struct loading *loading, enum source source, const char *file,
                        const char *text)
 {
-    struct buffer content = {0};
-    int error = text != NULL ? 0 : read_content(file, &content);
+    struct buffer content = {};
+    int error = text != nullptr ? 0 : read_content(file, &content);
     struct ini_reading reading = {.loading = loading,
-                                  .rest = text != NULL ? text_of(text) : buffer_text(&content),
+                                  .rest = text != nullptr ? text_of(text) : buffer_text(&content),
                                   .origin = {.source = (uint8_t)source},
                                   .abandoned = error != 0};
     if (error == EFBIG)

@@ -27,7 +27,7 @@ static bool answers_to(const struct setting *setting, struct section section, st
     return (!needs_section && has_key(setting, key)) || has_full_name(setting, key);
 }
 
-/* Its setting is NULL if there is none. */
+/* Its setting is nullptr if there is none. */
 static struct slot find_slot(const struct settings *settings, struct section section,
                              struct text key)
 {
@@ -39,7 +39,7 @@ static struct slot find_slot(const struct settings *settings, struct section sec
         if (belongs(slot.setting, section) && answers_to(slot.setting, section, key))
             return in_route ? slot_of(settings, section.route, (enum setting_id)i) : slot;
     }
-    return (struct slot){0};
+    return (struct slot){};
 }
 
 /* A part of a name, such as "attempts", is nearer to it than its missing letters say. */
@@ -51,7 +51,7 @@ static size_t key_distance(struct text key, const struct setting *setting)
         key = rest;
     size_t distance = typing_distance(key, text_of(setting->key));
     bool is_part = key.length > SLIPS_MAX &&
-                   memmem(setting->key, strlen(setting->key), key.at, key.length) != NULL;
+                   memmem(setting->key, strlen(setting->key), key.at, key.length) != nullptr;
     return is_part && distance > SLIPS_MAX ? SLIPS_MAX + 1 : distance;
 }
 
@@ -104,7 +104,7 @@ void loading_assign(struct loading *loading, struct section section, struct text
     if (section.kind == SECTION_WRONG)
         return;
     struct slot slot = find_slot(loading->settings, section, key);
-    if (slot.setting == NULL)
+    if (slot.setting == nullptr)
         report_unknown(loading, section, key, origin);
     else if (origin.line > 0 && slot.origin->source == origin.source)
         loading_error(loading, origin, "%s.%s is given twice; the first is on line %u",

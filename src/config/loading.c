@@ -8,16 +8,18 @@
 #include "base/message.h"
 #include "config/words.h"
 
-enum { CAUSE_SIZE = 1024, VALUE_KIB_MAX = 64 };
+constexpr size_t CAUSE_SIZE = 1024;
+constexpr int VALUE_KIB_MAX = 64;
 
-static void report(const struct loading *loading, struct slot slot, const char *label,
-                   const char *format, va_list arguments) __attribute__((format(printf, 4, 0)));
+[[gnu::format(printf, 4, 0)]] static void report(const struct loading *loading, struct slot slot,
+                                                 const char *label, const char *format,
+                                                 va_list arguments);
 
 static void report(const struct loading *loading, struct slot slot, const char *label,
                    const char *format, va_list arguments)
 {
     struct origin origin = *slot.origin;
-    struct buffer line = {0};
+    struct buffer line = {};
     if (origin.line == 0)
         buffer_add(&line, TEXT("retryd: "));
     if (origin.source >= FROM_FILE) {
@@ -25,7 +27,7 @@ static void report(const struct loading *loading, struct slot slot, const char *
         buffer_add(&line, TEXT(": "));
     }
     buffer_add(&line, text_of(label));
-    if (slot.setting != NULL)
+    if (slot.setting != nullptr)
         buffer_printf(&line, "%s.%s ", slot.setting->section, slot.setting->key);
     char cause[CAUSE_SIZE];
     vsnprintf(cause, sizeof cause, format, arguments);

@@ -4,7 +4,8 @@
 
 #include "config/store.h"
 
-enum { ERRORS_MAX = 100, ROUTES_MAX = 50000 };
+constexpr int ERRORS_MAX = 100;
+constexpr int ROUTES_MAX = 50000;
 
 struct loading {
     struct settings *settings;
@@ -31,16 +32,16 @@ void loading_assign(struct loading *loading, struct section section, struct text
 /* loading.c */
 void loading_set(struct loading *loading, struct slot slot, struct text value,
                  struct origin origin);
-void loading_error(struct loading *loading, struct origin origin, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] void loading_error(struct loading *loading, struct origin origin,
+                                                 const char *format, ...);
 
 /* These start with the slot's origin and name. */
-void slot_error(struct loading *loading, struct slot slot, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-void slot_warning(struct loading *loading, struct slot slot, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] void slot_error(struct loading *loading, struct slot slot,
+                                              const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void slot_warning(struct loading *loading, struct slot slot,
+                                                const char *format, ...);
 
-/* ini_file.c. Reads `text`, or the file if that is NULL. False if it was not read to its end. */
+/* ini_file.c. Reads `text`, or the file if that is nullptr. False if it was not read to its end. */
 bool loading_read_file(struct loading *loading, enum source source, const char *file,
                        const char *text);
 

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-enum { FIRST_CAPACITY = 16 };
+constexpr int FIRST_CAPACITY = 16;
 
 struct name_entry {
     struct text name;
@@ -58,5 +58,5 @@ void name_map_add(struct name_map *map, uint32_t parent, struct text name, uint3
 void name_map_free(struct name_map *map)
 {
     free(map->entries);
-    *map = (struct name_map){0};
+    *map = (struct name_map){};
 }

@@ -40,7 +40,7 @@ static void read_variable(struct loading *loading, struct text name, struct text
 
 void loading_read_environment(struct loading *loading)
 {
-    for (char **variable = environ; *variable != NULL; variable++) {
+    for (char **variable = environ; *variable != nullptr; variable++) {
         if (strncmp(*variable, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) == 0) {
             struct text value = text_of(*variable);
             struct text name = text_split(&value, '=');

@@ -89,7 +89,7 @@ static bool read_path(struct reading *reading, struct text text, void *value)
     path_resolve(&path, text);
     if (!check_segments(reading, &path))
         return false;
-    struct buffer spelling = {0};
+    struct buffer spelling = {};
     for (size_t i = 0; i < path.depth; i++) {
         buffer_add(&spelling, TEXT("/"));
         add_encoded(&spelling, path_segment(&path, i));

@@ -5,7 +5,8 @@
 #include "base/text.h"
 
 /* The limits of a route's path. A request's may be of any size. */
-enum { SEGMENTS_MAX = 32, SEGMENT_MAX = 255 };
+constexpr int SEGMENTS_MAX = 32;
+constexpr int SEGMENT_MAX = 255;
 
 struct segment {
     size_t length; /* past SEGMENT_MAX, only the first bytes are kept */

@@ -8,7 +8,7 @@
 #include "config/types.h"
 #include "config/words.h"
 
-enum { WHY_SIZE = 512 };
+constexpr size_t WHY_SIZE = 512;
 
 bool reading_fails(struct reading *reading, const char *format, ...)
 {
@@ -23,7 +23,7 @@ bool reading_fails(struct reading *reading, const char *format, ...)
 
 bool is_word_of(const struct setting *setting, struct text text)
 {
-    return setting->words != NULL && is_among(text, setting->words);
+    return setting->words != nullptr && is_among(text, setting->words);
 }
 
 static bool is_in_range(const struct setting *setting, enum quantity quantity, int64_t amount)
@@ -42,20 +42,20 @@ static bool read_amount(struct reading *reading, enum quantity quantity, struct 
     if (is_word_of(setting, text))
         return true;
     const char *wrong = units_read(quantity, text, amount);
-    if (wrong != NULL)
+    if (wrong != nullptr)
         reading_fails(reading, "%s", wrong);
     else if (!is_in_range(setting, quantity, *amount))
         reading_fails(reading, "out of range: it must be from %s to %s", setting->least,
                       setting->most);
     else
         return true;
-    return setting->words != NULL && reading_fails(reading, "; or write %s", setting->words);
+    return setting->words != nullptr && reading_fails(reading, "; or write %s", setting->words);
 }
 
 static void print_amount(const struct setting *setting, enum quantity quantity, int64_t amount,
                          bool is_word, struct buffer *out)
 {
-    if (is_word && setting->words != NULL)
+    if (is_word && setting->words != nullptr)
         buffer_add(out, text_of(setting->words));
     else
         units_print(quantity, amount, out);
@@ -135,9 +135,8 @@ static bool read_switch(struct reading *reading, struct text text, void *value)
     return is_among(keyword(text), "on, off") || reading_fails(reading, "expected on or off");
 }
 
-static void print_switch(const struct setting *setting, const void *value, struct buffer *out)
+static void print_switch(const struct setting *, const void *value, struct buffer *out)
 {
-    (void)setting;
     buffer_add(out, *(const bool *)value ? TEXT("on") : TEXT("off"));
 }
 
@@ -167,9 +166,8 @@ static bool read_string(struct reading *reading, struct text text, void *value)
     return true;
 }
 
-void print_string(const struct setting *setting, const void *value, struct buffer *out)
+void print_string(const struct setting *, const void *value, struct buffer *out)
 {
-    (void)setting;
     buffer_add(out, text_of(*(char *const *)value));
 }
 

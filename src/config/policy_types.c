@@ -8,7 +8,8 @@
 #include "config/words.h"
 #include "policy/policy.h"
 
-enum { METHODS_MAX = 64, CLASS_SIZE = 100 };
+constexpr int METHODS_MAX = 64;
+constexpr int CLASS_SIZE = 100;
 
 #define EMPTY_LIST "none, off"
 
@@ -67,7 +68,7 @@ static bool add_statuses(struct reading *reading, struct text item, struct statu
 
 static bool read_statuses(struct reading *reading, struct text text, void *value)
 {
-    struct status_set added = {0}, excepted = {0};
+    struct status_set added = {}, excepted = {};
     bool adds = false, excepts = false;
     struct text rest = is_among(text, EMPTY_LIST) ? TEXT("") : text;
     for (struct text item; take_item(&rest, &item);) {
@@ -86,9 +87,8 @@ static bool read_statuses(struct reading *reading, struct text text, void *value
 }
 
 /* Of each class, whichever are fewer: the members or the exceptions. */
-static void print_statuses(const struct setting *setting, const void *value, struct buffer *out)
+static void print_statuses(const struct setting *, const void *value, struct buffer *out)
 {
-    (void)setting;
     size_t start = out->length;
     for (int first = 0; first < STATUS_LIMIT; first += CLASS_SIZE) {
         int members = 0;
@@ -155,9 +155,8 @@ static bool read_methods(struct reading *reading, struct text text, void *value)
     return true;
 }
 
-static void print_methods(const struct setting *setting, const void *value, struct buffer *out)
+static void print_methods(const struct setting *, const void *value, struct buffer *out)
 {
-    (void)setting;
     const struct method_list *list = value;
     size_t start = out->length;
     for (size_t i = 0; i < list->count; i++) {
@@ -174,7 +173,7 @@ static bool read_hedge(struct reading *reading, struct text text, void *value)
         return TYPE_DURATION.read(reading, text, &trigger->fixed) ||
                reading_fails(reading, " or a percentile such as p95");
     int64_t millionths = 0;
-    if (units_read(QUANTITY_NUMBER, text, &millionths) != NULL || millionths < MILLION ||
+    if (units_read(QUANTITY_NUMBER, text, &millionths) != nullptr || millionths < MILLION ||
         millionths > (int64_t)9999 * (MILLION / 100))
         return reading_fails(reading, "a percentile must be from p1 to p99.99");
     trigger->percentile = (double)millionths / MILLION;

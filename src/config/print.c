@@ -2,7 +2,7 @@
 #include "config/store.h"
 #include "config/words.h"
 
-enum { COMMENT_COLUMN = 40 };
+constexpr int COMMENT_COLUMN = 40;
 
 /* Whether the reader of files would take a part of it for a quote or a comment. */
 static bool needs_quotes(struct text value)
@@ -13,7 +13,7 @@ static bool needs_quotes(struct text value)
 
 static void print_value(struct slot slot, struct buffer *out)
 {
-    struct buffer value = {0};
+    struct buffer value = {};
     slot_print(slot, &value);
     struct text text = buffer_text(&value), quote = TEXT("");
     if (needs_quotes(text))

@@ -14,7 +14,7 @@ static struct route_node *node_at(const struct route_tree *tree, uint32_t index)
 
 static uint32_t add_node(struct route_tree *tree)
 {
-    const struct route_node node = {0};
+    const struct route_node node = {};
     buffer_add(&tree->nodes, (struct text){(const char *)&node, sizeof node});
     return (uint32_t)(tree->nodes.length / sizeof node - 1);
 }

@@ -8,19 +8,19 @@
 
 static const char *file_of(const struct settings_sources *sources)
 {
-    if (sources->file != NULL)
+    if (sources->file != nullptr)
         return sources->file;
     const char *file = getenv(VARIABLE_PREFIX "CONFIG");
-    return file != NULL && file[0] != '\0' ? file : NULL;
+    return file != nullptr && file[0] != '\0' ? file : nullptr;
 }
 
 static struct settings *empty_settings(const char *file, const struct supplement *supplement)
 {
     struct settings *settings = must_zeroed(sizeof *settings);
     struct settings_store *store = settings->store = must_zeroed(sizeof *store);
-    if (file != NULL)
+    if (file != nullptr)
         store->file = arena_string(&store->arena, text_of(file));
-    if (supplement != NULL) {
+    if (supplement != nullptr) {
         store->supplement = *supplement;
         store->supplement.file = arena_string(&store->arena, text_of(supplement->file));
         store->supplement_origins =
@@ -44,9 +44,9 @@ static bool read_sources(struct loading *loading, const struct settings_sources 
 {
     const char *file = loading->settings->store->file;
     const struct supplement *supplement = sources->supplement;
-    bool whole = file == NULL || loading_read_file(loading, FROM_FILE, file, NULL);
+    bool whole = file == nullptr || loading_read_file(loading, FROM_FILE, file, nullptr);
     loading_read_environment(loading);
-    if (supplement != NULL &&
+    if (supplement != nullptr &&
         !loading_read_file(loading, FROM_SUPPLEMENT, supplement->file, supplement->text))
         whole = false;
     for (size_t i = 0; i < sources->override_count; i++)
@@ -64,12 +64,12 @@ struct settings *settings_load(const struct settings_sources *sources)
     if (loading.errors == 0)
         return loading.settings;
     settings_free(loading.settings);
-    return NULL;
+    return nullptr;
 }
 
 void settings_free(struct settings *settings)
 {
-    if (settings == NULL)
+    if (settings == nullptr)
         return;
     route_tree_free(&settings->store->tree);
     arena_free(&settings->store->arena);
@@ -89,7 +89,7 @@ void settings_name_restarts(const struct settings *running, const struct setting
     for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
         if (SETTINGS[id].flag != NEEDS_RESTART)
             continue;
-        struct buffer old = {0}, fresh = {0};
+        struct buffer old = {}, fresh = {};
         slot_print(slot_of(running, 0, id), &old);
         slot_print(slot_of(loaded, 0, id), &fresh);
         if (!text_equals(buffer_text(&old), buffer_text(&fresh)))

@@ -12,9 +12,9 @@ struct endpoint_list {
     size_t count; /* at most ENDPOINTS_MAX */
 };
 
-enum host_header { HOST_HEADER_AUTO, HOST_HEADER_CLIENT, HOST_HEADER_UPSTREAM };
-enum x_forwarded { X_FORWARDED_AUTO, X_FORWARDED_ON, X_FORWARDED_OFF };
-enum access_log_mode { ACCESS_ERRORS, ACCESS_ALL, ACCESS_OFF };
+enum host_header : unsigned { HOST_HEADER_AUTO, HOST_HEADER_CLIENT, HOST_HEADER_UPSTREAM };
+enum x_forwarded : unsigned { X_FORWARDED_AUTO, X_FORWARDED_ON, X_FORWARDED_OFF };
+enum access_log_mode : unsigned { ACCESS_ERRORS, ACCESS_ALL, ACCESS_OFF };
 
 struct route {
     char *name; /* "default" for requests that no [route] matches */
@@ -57,15 +57,15 @@ struct settings {
 
 /* Where settings come from, beside the defaults and the environment. */
 struct settings_sources {
-    const char *file; /* NULL: RETRYD_CONFIG, else none */
+    const char *file; /* nullptr: RETRYD_CONFIG, else none */
     char **overrides; /* each "section.key=value", from flags */
     size_t override_count;
     bool needs_upstream;
-    const struct supplement *supplement; /* NULL: none */
+    const struct supplement *supplement; /* nullptr: none */
 };
 
-/* NULL if anything is wrong, after every error has gone to stderr. */
-struct settings *settings_load(const struct settings_sources *sources);
+/* nullptr if anything is wrong, after every error has gone to stderr. */
+[[nodiscard]] struct settings *settings_load(const struct settings_sources *sources);
 void settings_free(struct settings *settings);
 
 /* Every setting, a supplement's too, as an INI file with each value's origin in a comment. */

@@ -60,13 +60,14 @@ struct slot slot_at(const struct settings *settings, size_t index);
 
 void slot_print(struct slot slot, struct buffer *out);
 
-/* Such as "retryd.ini:12" or "RETRYD_RETRY_DEADLINE". `setting` may be NULL for a file or flag. */
+/* Such as "retryd.ini:12" or "RETRYD_RETRY_DEADLINE". `setting` may be nullptr for a file or flag.
+ */
 void origin_print(const struct settings *settings, struct origin origin,
                   const struct setting *setting, struct buffer *out);
 
 #define VARIABLE_PREFIX "RETRYD_"
 
-enum { SETTING_NAME_SIZE = 64 };
+constexpr size_t SETTING_NAME_SIZE = 64;
 
 struct setting_name {
     char text[SETTING_NAME_SIZE];

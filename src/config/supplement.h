@@ -13,14 +13,14 @@ struct supplement {
     struct table table;
     void *values;     /* filled by settings_load; what they point to goes with settings_free */
     const char *file; /* its path or, if there is `text`, only its name in messages */
-    const char *text; /* NULL: read `file` */
+    const char *text; /* nullptr: read `file` */
     /* Optional. Compares values with each other, and calls supplement_error. It runs only if every
      * value of the table could be read. */
     void (*check)(struct loading *loading, const void *values);
 };
 
 /* Reports an error at the place that set `key`, a key of the supplement's table. */
-void supplement_error(struct loading *loading, const char *key, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] void supplement_error(struct loading *loading, const char *key,
+                                                    const char *format, ...);
 
 #endif

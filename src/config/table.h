@@ -23,8 +23,7 @@ struct value_type {
 };
 
 /* Says what is wrong with the value, and returns false. The place and the key are added later. */
-bool reading_fails(struct reading *reading, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]] bool reading_fails(struct reading *reading, const char *format, ...);
 
 enum setting_flag { WHOLE_PROCESS = 0, PER_ROUTE = 1, NEEDS_RESTART = 2 };
 
@@ -43,7 +42,7 @@ struct setting {
 #define RANGE(low, high) .least = (low), .most = (high)
 #define RANGE_OR(word, low, high) .words = (word), RANGE(low, high)
 #define WORDS(list) .words = (list) /* "full, equal, none", in the order of the enum */
-#define ANY .words = NULL
+#define ANY .words = nullptr
 
 struct table {
     const struct setting *rows; /* those of one section stand together */
@@ -58,6 +57,6 @@ extern const struct value_type TYPE_NUMBER;   /* double; -1 */
 extern const struct value_type TYPE_PERCENT;  /* double, 0.2 for 20%; -1 */
 extern const struct value_type TYPE_SWITCH;   /* bool */
 extern const struct value_type TYPE_CHOICE;   /* an enum */
-extern const struct value_type TYPE_STRING;   /* char *, never NULL */
+extern const struct value_type TYPE_STRING;   /* char *, never nullptr */
 
 #endif

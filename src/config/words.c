@@ -4,7 +4,8 @@
 
 #include "base/clock.h"
 
-enum { COMPARED_MAX = 64, SHOWN_MAX = 100 };
+constexpr int COMPARED_MAX = 64;
+constexpr int SHOWN_MAX = 100;
 
 bool is_among(struct text text, const char *words)
 {
@@ -96,7 +97,7 @@ static bool same_letter(char a, char b)
 size_t typing_distance(struct text typed, struct text name)
 {
     struct text a = text_first(typed, COMPARED_MAX), b = text_first(name, COMPARED_MAX);
-    unsigned char slips[COMPARED_MAX + 1][COMPARED_MAX + 1] = {{0}};
+    unsigned char slips[COMPARED_MAX + 1][COMPARED_MAX + 1] = {{}};
     for (size_t i = 0; i <= COMPARED_MAX; i++)
         slips[i][0] = slips[0][i] = (unsigned char)i;
     for (size_t i = 1; i <= a.length; i++) {

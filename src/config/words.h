@@ -36,6 +36,6 @@ int shown_length(struct text text);
 /* Slips of the fingers that lie between the two, whatever their case. */
 size_t typing_distance(struct text typed, struct text name);
 
-enum { SLIPS_MAX = 2 }; /* up to this distance, a name looks misspelt */
+constexpr int SLIPS_MAX = 2; /* up to this distance, a name looks misspelt */
 
 #endif

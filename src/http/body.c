@@ -1,6 +1,8 @@
 #include "http/body.h"
 
-enum { CHUNK_LINE_MAX = 4096 };
+#include <stdckdint.h>
+
+constexpr int CHUNK_LINE_MAX = 4096;
 
 struct codings {
     bool present, unknown, chunked, after_chunked;
@@ -22,7 +24,7 @@ enum fault body_begin(struct body *body, const struct fields *fields, bool is_1_
                       size_t max_trailers)
 {
     *body = (struct body){.next = BODY_DONE, .max_trailers = max_trailers};
-    struct codings codings = {0};
+    struct codings codings = {};
     for (size_t i = 0; i < fields->count; i++) {
         const struct field *field = &fields->items[i];
         if (field->kind == FIELD_TRANSFER_ENCODING)
@@ -92,31 +94,30 @@ static unsigned hex_value(char byte)
 static bool is_chunk_extension(struct text text)
 {
     text = text_trim(text);
-    return text.length == 0 || (text.at[0] == ';' && memchr(text.at, '\r', text.length) == NULL &&
-                                memchr(text.at, '\0', text.length) == NULL);
+    return text.length == 0 ||
+           (text.at[0] == ';' && memchr(text.at, '\r', text.length) == nullptr &&
+            memchr(text.at, '\0', text.length) == nullptr);
 }
 
 static enum fault read_chunk_size(struct body *body, struct text *rest)
 {
     struct text line = text_first(*rest, CHUNK_LINE_MAX);
-    uint64_t size = 0;
+    int64_t size = 0;
     size_t digits = 0;
-    for (; digits < line.length && hex_value(line.at[digits]) < 16; digits++) {
-        if (size > INT64_MAX / 16)
+    for (; digits < line.length && hex_value(line.at[digits]) < 16; digits++)
+        if (ckd_mul(&size, size, 16) || ckd_add(&size, size, hex_value(line.at[digits])))
             return FAULT_BAD_CHUNK;
-        size = size * 16 + hex_value(line.at[digits]);
-    }
     bool is_bare = digits + 1 < line.length && line.at[digits + 1] == '\n';
     const char *end = is_bare ? line.at + digits + 1 : memchr(line.at, '\n', line.length);
-    if (digits == 0 || (end == NULL && line.length == CHUNK_LINE_MAX))
+    if (digits == 0 || (end == nullptr && line.length == CHUNK_LINE_MAX))
         return FAULT_BAD_CHUNK;
-    if (end == NULL)
+    if (end == nullptr)
         return FAULT_NONE;
     line.length = (size_t)(end - line.at) - 1;
     if (end[-1] != '\r' || !is_chunk_extension(text_after(line, digits)))
         return FAULT_BAD_CHUNK;
     *rest = text_after(*rest, line.length + 2);
-    body->left = size;
+    body->left = (uint64_t)size;
     body->next = size > 0 ? BODY_DATA : BODY_TRAILERS;
     return FAULT_NONE;
 }
@@ -134,7 +135,7 @@ static enum fault read_trailers(struct body *body, struct text *rest)
     if (length == 0)
         return rest->length >= body->max_trailers ? FAULT_HEAD_SIZE : FAULT_NONE;
     struct text section = text_first(*rest, length);
-    if (memchr(section.at, '\0', length) != NULL)
+    if (memchr(section.at, '\0', length) != nullptr)
         return FAULT_BAD_CHUNK;
     for (struct text line; line_next(&section, &line);) {
         if (line.length == 0) {
@@ -165,7 +166,7 @@ static void read_data(struct body *body, struct text *rest, char *bytes, struct 
 
 struct body_piece body_decode(struct body *body, char *bytes, size_t length)
 {
-    struct body_piece piece = {0};
+    struct body_piece piece = {};
     struct text rest = {bytes, length};
     while (rest.length > 0 && !body_is_done(body) && piece.fault == FAULT_NONE) {
         if (body->next == BODY_DATA)

@@ -5,7 +5,7 @@
 #include "http/faults.h"
 #include "http/fields.h"
 
-enum framing { FRAMING_NONE, FRAMING_LENGTH, FRAMING_CHUNKED, FRAMING_CLOSE };
+enum framing : uint8_t { FRAMING_NONE, FRAMING_LENGTH, FRAMING_CHUNKED, FRAMING_CLOSE };
 
 struct body {
     enum framing framing;
@@ -16,8 +16,8 @@ struct body {
 };
 
 /* Starts a body as the fields frame it: FRAMING_NONE if they do not. */
-enum fault body_begin(struct body *body, const struct fields *fields, bool is_1_0,
-                      size_t max_trailers);
+[[nodiscard]] enum fault body_begin(struct body *body, const struct fields *fields, bool is_1_0,
+                                    size_t max_trailers);
 void body_begin_until_close(struct body *body);
 void body_begin_empty(struct body *body);
 void body_free(struct body *body);
@@ -29,7 +29,7 @@ struct body_piece {
 };
 
 /* Decodes in place, joining the chunks that are there into one piece. */
-struct body_piece body_decode(struct body *body, char *bytes, size_t length);
+[[nodiscard]] struct body_piece body_decode(struct body *body, char *bytes, size_t length);
 
 /* Notes that `length` bytes of a body that is not chunked went by without body_decode. */
 void body_skip(struct body *body, size_t length);

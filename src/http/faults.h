@@ -1,7 +1,9 @@
 #ifndef RETRYD_HTTP_FAULTS_H
 #define RETRYD_HTTP_FAULTS_H
 
-enum fault {
+#include <stdint.h>
+
+enum fault : uint8_t {
     FAULT_NONE,
 #define FAULT(constant, word, status, error_type, line) FAULT_##constant,
 #include "http/faults.def"

@@ -1,5 +1,6 @@
 #include "http/fields.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -79,7 +80,7 @@ void fields_add(struct fields *fields, struct text name, struct text value)
 void fields_free(struct fields *fields)
 {
     free(fields->items);
-    *fields = (struct fields){0};
+    *fields = (struct fields){};
 }
 
 static int compare_names(const void *first, const void *second)
@@ -106,8 +107,8 @@ static void mark_named(struct fields *fields, struct text *names, size_t count)
 
 struct connection_options fields_read_connection(struct fields *fields)
 {
-    struct connection_options options = {0};
-    struct buffer names = {0};
+    struct connection_options options = {};
+    struct buffer names = {};
     for (size_t i = 0; i < fields->count; i++) {
         if (fields->items[i].kind != FIELD_CONNECTION)
             continue;
@@ -169,14 +170,15 @@ bool list_next(struct text *rest, struct text *member)
 
 bool number_read(struct text text, uint64_t *number)
 {
-    uint64_t value = 0;
+    int64_t value = 0;
+    bool is_too_large = false;
     for (size_t i = 0; i < text.length; i++) {
         unsigned digit = (unsigned char)text.at[i] - (unsigned)'0';
         if (digit > 9)
             return false;
-        value = value > ((uint64_t)INT64_MAX - digit) / 10 ? UINT64_MAX : value * 10 + digit;
+        is_too_large |= ckd_mul(&value, value, 10) || ckd_add(&value, value, digit);
     }
-    *number = value;
+    *number = is_too_large ? UINT64_MAX : (uint64_t)value;
     return text.length > 0;
 }
 
@@ -205,7 +207,7 @@ size_t section_length(struct text bytes, size_t *searched)
 {
     while (*searched < bytes.length) {
         const char *found = memchr(bytes.at + *searched, '\n', bytes.length - *searched);
-        if (found == NULL)
+        if (found == nullptr)
             break;
         size_t line_end = (size_t)(found - bytes.at);
         *searched = line_end + 1;

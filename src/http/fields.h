@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 
-enum field_kind {
+enum field_kind : uint8_t {
     FIELD_OTHER,
     FIELD_HOST,
     FIELD_CONTENT_LENGTH,
@@ -63,13 +63,13 @@ size_t token_length(struct text text);
 bool list_next(struct text *rest, struct text *member);
 
 /* Digits and nothing else. A number past INT64_MAX gives UINT64_MAX. */
-bool number_read(struct text text, uint64_t *number);
+[[nodiscard]] bool number_read(struct text text, uint64_t *number);
 
 /* Takes one line that ends in CRLF off `rest`. False if it holds a bare CR or ends otherwise. */
 bool line_next(struct text *rest, struct text *line);
 
 /* Splits `name: value`. False for a folded line, or a name that is no token. */
-bool field_line_split(struct text line, struct field *field);
+[[nodiscard]] bool field_line_split(struct text line, struct field *field);
 
 /* The length of a head or trailer section, with its blank line, or 0 if that has not come yet.
  * `searched` starts at 0 and carries over between calls, so a trickled head is searched once. */

@@ -66,7 +66,7 @@ static bool is_version(struct text text)
 
 static enum fault check_request_line(struct text rest, struct request_line *line)
 {
-    *line = (struct request_line){0};
+    *line = (struct request_line){};
     line->method = text_split(&rest, ' ');
     line->target = text_split(&rest, ' ');
     if (line->method.length == 0 || token_length(line->method) != line->method.length ||
@@ -89,7 +89,7 @@ enum fault guard_check(char *head, size_t length, struct request_line *line,
     if (fault != FAULT_NONE)
         return fault;
     *field_lines = rest;
-    if (memchr(head, '\0', length) != NULL)
+    if (memchr(head, '\0', length) != nullptr)
         return FAULT_BAD_FIELD;
     while (line_next(&rest, &text)) {
         if (text.length == 0)

@@ -18,8 +18,8 @@ bool guard_may_begin(struct text bytes);
  *
  * evhttp must not learn that a body follows, or it would read it. So the names Content-Length and
  * Transfer-Encoding are masked in place, which keeps their position and case. */
-enum fault guard_check(char *head, size_t length, struct request_line *line,
-                       struct text *field_lines);
+[[nodiscard]] enum fault guard_check(char *head, size_t length, struct request_line *line,
+                                     struct text *field_lines);
 
 /* Restores a name that guard_check may have masked. */
 static inline void guard_unmask(char *name)

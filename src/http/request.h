@@ -22,8 +22,8 @@ struct request {
 };
 
 /* `request` starts as zeros, but for an empty `head`. Starts `body` too. */
-enum fault request_read(struct request *request, const struct request_line *line,
-                        struct fields *fields, struct body *body, size_t max_head);
+[[nodiscard]] enum fault request_read(struct request *request, const struct request_line *line,
+                                      struct fields *fields, struct body *body, size_t max_head);
 
 static inline struct text request_part(const struct request *request, struct span part)
 {

@@ -4,7 +4,7 @@
 
 #include "http/retry_after.h"
 
-enum { ROOM_FOR_OWN_FIELDS = 128 };
+constexpr int ROOM_FOR_OWN_FIELDS = 128;
 
 /* llhttp is given a whole head, so it reports each part in one piece. */
 struct parse {
@@ -38,9 +38,8 @@ static int on_value(llhttp_t *parser, const char *at, size_t length)
     return 0;
 }
 
-static int on_head_end(llhttp_t *parser)
+static int on_head_end(llhttp_t *)
 {
-    (void)parser;
     return HPE_PAUSED;
 }
 
@@ -56,7 +55,7 @@ static bool parse_head(llhttp_t *parser, struct parse *parse, struct text head)
     return llhttp_execute(parser, head.at, head.length) == HPE_PAUSED &&
            llhttp_get_error_pos(parser) == head.at + head.length && parser->http_major == 1 &&
            parser->status_code >= 100 && parser->status_code <= 999 &&
-           memchr(head.at, '\0', head.length) == NULL;
+           memchr(head.at, '\0', head.length) == nullptr;
 }
 
 bool response_may_begin(struct text bytes)
@@ -94,7 +93,7 @@ static bool read_field(struct response *response, const struct field *field)
         return true;
     case FIELD_RETRY_AFTER:
         response->retry_after =
-            greatest(response->retry_after, retry_after_read(field->value, time(NULL)));
+            greatest(response->retry_after, retry_after_read(field->value, time(nullptr)));
         return true;
     default:
         return true;
@@ -140,7 +139,7 @@ static bool read_strictly(struct response *response, struct text head, bool to_h
 
 static struct buffer with_crlf_line_ends(struct text head)
 {
-    struct buffer mended = {0};
+    struct buffer mended = {};
     while (head.length > 0) {
         struct text line = text_split(&head, '\n');
         buffer_add(&mended, line);
@@ -169,7 +168,7 @@ bool response_read(struct response *response, struct text head, bool to_head_req
 void response_drop_body(struct response *response)
 {
     struct buffer whole = response->head;
-    response->head = (struct buffer){0};
+    response->head = (struct buffer){};
     struct text rest = buffer_text(&whole);
     for (struct text line; line_next(&rest, &line);) {
         struct field field;

@@ -17,8 +17,8 @@ bool response_may_begin(struct text bytes);
 
 /* Parses a whole head into `response`, reusing its buffer, and starts `body`. False if the head is
  * malformed or its framing ambiguous. `fields` is working space. */
-bool response_read(struct response *response, struct text head, bool to_head_request,
-                   struct fields *fields, struct body *body, size_t max_head);
+[[nodiscard]] bool response_read(struct response *response, struct text head, bool to_head_request,
+                                 struct fields *fields, struct body *body, size_t max_head);
 
 /* Makes the head true of an empty body. */
 void response_drop_body(struct response *response);

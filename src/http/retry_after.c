@@ -13,7 +13,7 @@ static uint64_t seconds_until(struct text value, time_t wall_clock)
         return 0;
     memcpy(date, value.at, value.length);
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        struct tm parts = {0};
+        struct tm parts = {};
         if (strptime(date, forms[i], &parts) == date + value.length)
             return (uint64_t)greatest(timegm(&parts) - wall_clock, 0);
     }

@@ -11,14 +11,16 @@
 
 #include "base/memory.h"
 
-enum { CLIENTS_MAX = 64, HEAD_MAX = 16 * 1024, INPUT_MAX = 1024 * 1024 };
+constexpr int CLIENTS_MAX = 64;
+constexpr size_t HEAD_MAX = 16 * 1024;
+constexpr size_t INPUT_MAX = 1024 * 1024;
 
 static const struct timeval client_lifetime = {.tv_sec = 10};
 static const struct timeval accept_pause = {.tv_usec = 100000};
 
 struct admin_client {
     struct admin *admin;
-    struct bufferevent *connection; /* NULL: this place is free */
+    struct bufferevent *connection; /* nullptr: this place is free */
     struct event *expiry;
     uint64_t number;
     size_t ignored; /* bytes that came after the head */
@@ -35,11 +37,11 @@ struct admin {
 
 static void close_client(struct admin_client *client)
 {
-    if (client->connection == NULL)
+    if (client->connection == nullptr)
         return;
     bufferevent_free(client->connection);
     event_free(client->expiry);
-    *client = (struct admin_client){0};
+    *client = (struct admin_client){};
 }
 
 /* Fills in the body, and returns the status. */
@@ -64,9 +66,8 @@ static const char *answer(const struct admin_source *source, struct text method,
     return "200 OK";
 }
 
-static void free_body(const void *data, size_t length, void *allocated)
+static void free_body(const void *, size_t, void *allocated)
 {
-    (void)data, (void)length;
     free(allocated);
 }
 
@@ -91,7 +92,7 @@ static void reply_to(struct admin_client *client, struct text head)
     line = text_split(&line, '\r');
     struct text method = text_split(&line, ' ');
     struct text target = text_split(&line, ' ');
-    struct buffer body = {0};
+    struct buffer body = {};
     const char *status = "400 Bad Request";
     if (text_equals(line, TEXT("HTTP/1.1")) || text_equals(line, TEXT("HTTP/1.0")))
         status = answer(&client->admin->source, method, text_split(&target, '?'), &body);
@@ -103,11 +104,11 @@ static void read_head(struct admin_client *client, struct evbuffer *input)
     size_t length = evbuffer_get_length(input);
     struct text head = {(const char *)evbuffer_pullup(input, -1), length};
     head = text_first(head, HEAD_MAX);
-    if (memmem(head.at, head.length, "\n\r\n", 3) != NULL ||
-        memmem(head.at, head.length, "\n\n", 2) != NULL)
+    if (memmem(head.at, head.length, "\n\r\n", 3) != nullptr ||
+        memmem(head.at, head.length, "\n\n", 2) != nullptr)
         reply_to(client, head);
     else if (length >= HEAD_MAX)
-        reply(client, "431 Request Header Fields Too Large", (struct buffer){0}, true);
+        reply(client, "431 Request Header Fields Too Large", (struct buffer){}, true);
 }
 
 /* What follows the head is read only because closing on unread bytes would reset the reply. */
@@ -134,17 +135,15 @@ static void on_written(struct bufferevent *connection, void *argument)
     bufferevent_enable(connection, EV_READ);
 }
 
-static void on_ended(struct bufferevent *connection, short what, void *argument)
+static void on_ended(struct bufferevent *, short what, void *argument)
 {
-    (void)connection;
     struct admin_client *client = argument;
     if ((what & BEV_EVENT_ERROR) != 0 || client->state != CLIENT_BEING_ANSWERED)
         close_client(client);
 }
 
-static void on_expired(evutil_socket_t unused, short what, void *client)
+static void on_expired(evutil_socket_t, short, void *client)
 {
-    (void)unused, (void)what;
     close_client(client);
 }
 
@@ -159,10 +158,9 @@ static struct admin_client *make_room(struct admin *admin)
     return oldest;
 }
 
-static void on_accepted(struct evconnlistener *listener, evutil_socket_t socket,
-                        struct sockaddr *peer, int peer_length, void *argument)
+static void on_accepted(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *,
+                        int, void *argument)
 {
-    (void)peer, (void)peer_length;
     struct admin *admin = argument;
     struct event_base *base = evconnlistener_get_base(listener);
     struct admin_client *client = make_room(admin);
@@ -184,9 +182,8 @@ static void on_accept_failed(struct evconnlistener *listener, void *argument)
     evtimer_add(admin->resume, &accept_pause);
 }
 
-static void on_pause_over(evutil_socket_t unused, short what, void *listener)
+static void on_pause_over(evutil_socket_t, short, void *listener)
 {
-    (void)unused, (void)what;
     evconnlistener_enable(listener);
 }
 
@@ -203,7 +200,7 @@ struct admin *admin_new(struct event_base *base, int socket, struct admin_source
 
 void admin_free(struct admin *admin)
 {
-    if (admin == NULL)
+    if (admin == nullptr)
         return;
     for (int i = 0; i < CLIENTS_MAX; i++)
         close_client(&admin->clients[i]);

@@ -11,15 +11,15 @@ static const char blanks[] = " \t\r\n";
 static void read_lines(const char *path, void (*take)(void *, const char *, char **), void *owner)
 {
     FILE *file = fopen(path, "re");
-    if (file == NULL)
+    if (file == nullptr)
         return;
-    char *line = NULL;
+    char *line = nullptr;
     size_t size = 0;
     while (getline(&line, &size, file) >= 0) {
         line[strcspn(line, "#;")] = '\0';
-        char *rest = NULL;
+        char *rest = nullptr;
         const char *first = strtok_r(line, blanks, &rest);
-        if (first != NULL)
+        if (first != nullptr)
             take(owner, first, &rest);
     }
     free(line);
@@ -28,7 +28,7 @@ static void read_lines(const char *path, void (*take)(void *, const char *, char
 
 static const char *next_word(char **rest)
 {
-    return strtok_r(NULL, blanks, rest);
+    return strtok_r(nullptr, blanks, rest);
 }
 
 static struct text without_final_dot(const char *name)
@@ -47,7 +47,7 @@ struct hosts_search {
 static void take_hosts_line(void *owner, const char *ip, char **rest)
 {
     const struct hosts_search *search = owner;
-    for (const char *name = next_word(rest); name != NULL; name = next_word(rest)) {
+    for (const char *name = next_word(rest); name != nullptr; name = next_word(rest)) {
         if (text_equals_any_case(without_final_dot(name), search->host)) {
             search->found(search->owner, ip);
             return;
@@ -74,7 +74,7 @@ static void add_domain(struct search_rules *rules, struct text domain)
         return;
     int length = snprintf(list->names[list->count], HOST_SIZE, "%s.%.*s", rules->host,
                           (int)domain.length, domain.at);
-    if (length < HOST_SIZE)
+    if ((size_t)length < HOST_SIZE)
         list->count++;
 }
 
@@ -84,12 +84,12 @@ static void take_resolv_line(void *owner, const char *keyword, char **rest)
     struct search_rules *rules = owner;
     if (strcmp(keyword, "search") == 0 || strcmp(keyword, "domain") == 0) {
         rules->list->count = 0; /* the last such line wins */
-        for (const char *word = next_word(rest); word != NULL; word = next_word(rest))
+        for (const char *word = next_word(rest); word != nullptr; word = next_word(rest))
             add_domain(rules, without_final_dot(word));
     } else if (strcmp(keyword, "options") == 0) {
-        for (const char *word = next_word(rest); word != NULL; word = next_word(rest)) {
+        for (const char *word = next_word(rest); word != nullptr; word = next_word(rest)) {
             if (strncmp(word, ndots, strlen(ndots)) == 0)
-                rules->ndots = strtol(word + strlen(ndots), NULL, 10);
+                rules->ndots = strtol(word + strlen(ndots), nullptr, 10);
         }
     }
 }

@@ -10,7 +10,7 @@
 
 #define RESOLV_CONF "/etc/resolv.conf"
 
-enum { SEARCH_DOMAINS_MAX = 32 };
+constexpr int SEARCH_DOMAINS_MAX = 32;
 
 /* The full names that a host name may stand for, in the order in which to ask for them. */
 struct search_list {

@@ -2,7 +2,6 @@
 
 #include <event2/dns.h>
 #include <event2/event.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +14,7 @@
 #define PACKETS "6"
 
 /* evdns reports SERVFAIL as a timeout; only its speed tells it from silence. */
-#define SHORTEST_SILENCE (2 * SECOND)
+constexpr duration SHORTEST_SILENCE = 2 * SECOND;
 
 /* How long one family waits for the other, when it has addresses and when it has none. */
 static const struct timeval wait_for_a = {.tv_usec = 50 * MILLISECOND};
@@ -24,7 +23,7 @@ static const struct timeval wait_for_aaaa = {.tv_usec = 300 * MILLISECOND};
 struct dns_query {
     struct dns_client *client;
     /* One for each query: it follows changes to resolv.conf, sends from a fresh port, and is gone
-     * before evdns would probe a failed server by asking it for google.com. NULL once ended. */
+     * before evdns would probe a failed server by asking it for google.com. nullptr once ended. */
     struct evdns_base *dns;
     struct event *timer;
     instant started;
@@ -34,9 +33,8 @@ struct dns_query {
     LIST_ENTRY(dns_query) link;
 };
 
-static void free_query(struct event *timer, void *query)
+static void free_query(struct event *, void *query)
 {
-    (void)timer;
     free(query);
 }
 
@@ -46,11 +44,10 @@ static void discard(struct dns_query *query)
     event_free_finalize(0, query->timer, free_query);
 }
 
-static void on_timer(evutil_socket_t unused, short what, void *argument)
+static void on_timer(evutil_socket_t, short, void *argument)
 {
-    (void)unused, (void)what;
     struct dns_query *query = argument;
-    if (query->dns == NULL)
+    if (query->dns == nullptr)
         discard(query);
     else
         query->answered(query->owner, &query->answer);
@@ -79,11 +76,10 @@ static void report(struct dns_query *query)
     query->answered(query->owner, &query->answer);
 }
 
-static void on_a(int result, char type, int count, int ttl, void *ips, void *argument)
+static void on_a(int result, char, int count, int ttl, void *ips, void *argument)
 {
-    (void)type;
     struct dns_query *query = argument;
-    if (query->dns == NULL)
+    if (query->dns == nullptr)
         return;
     query->answer.a.status = status_of(query, result);
     record(&query->answer.a, count, ttl, ips, sizeof(struct in_addr));
@@ -93,11 +89,10 @@ static void on_a(int result, char type, int count, int ttl, void *ips, void *arg
         evtimer_add(query->timer, &wait_for_aaaa);
 }
 
-static void on_aaaa(int result, char type, int count, int ttl, void *ips, void *argument)
+static void on_aaaa(int result, char, int count, int ttl, void *ips, void *argument)
 {
-    (void)type;
     struct dns_query *query = argument;
-    if (query->dns == NULL)
+    if (query->dns == nullptr)
         return;
     query->answer.aaaa.status = status_of(query, result);
     record(&query->answer.aaaa, count, ttl, ips, sizeof(struct in6_addr));
@@ -115,8 +110,8 @@ static bool send_questions(struct dns_query *query, const char *name)
     evdns_base_set_option(dns, "attempts", PACKETS);
     evdns_base_set_option(dns, "randomize-case", "0"); /* some servers match case exactly */
     return evdns_base_count_nameservers(dns) > 0 &&
-           evdns_base_resolve_ipv4(dns, name, DNS_QUERY_NO_SEARCH, on_a, query) != NULL &&
-           evdns_base_resolve_ipv6(dns, name, DNS_QUERY_NO_SEARCH, on_aaaa, query) != NULL;
+           evdns_base_resolve_ipv4(dns, name, DNS_QUERY_NO_SEARCH, on_a, query) != nullptr &&
+           evdns_base_resolve_ipv6(dns, name, DNS_QUERY_NO_SEARCH, on_aaaa, query) != nullptr;
 }
 
 struct dns_query *dns_query_start(struct dns_client *client, const char *name,
@@ -134,20 +129,20 @@ struct dns_query *dns_query_start(struct dns_client *client, const char *name,
     if (send_questions(query, name))
         return query;
     dns_query_end(query);
-    return NULL;
+    return nullptr;
 }
 
 /* A callback that evdns has already queued cannot be taken back, so the memory stays until the next
  * turn of the loop. */
 void dns_query_end(struct dns_query *query)
 {
-    if (query == NULL)
+    if (query == nullptr)
         return;
     evdns_base_free(query->dns, 0);
-    query->dns = NULL;
+    query->dns = nullptr;
     LIST_INSERT_HEAD(&query->client->ended, query, link);
     evtimer_del(query->timer);
-    evtimer_add(query->timer, &(struct timeval){0});
+    evtimer_add(query->timer, &(struct timeval){});
 }
 
 void dns_client_close(struct dns_client *client)

@@ -11,7 +11,7 @@
 struct event_base;
 struct dns_query;
 
-enum { RECORDS_MAX = 16 };
+constexpr int RECORDS_MAX = 16;
 
 enum dns_status {
     DNS_FOUND,
@@ -42,12 +42,12 @@ struct dns_client {
 };
 
 /* `answered` is called from the event loop as soon as there is something to act on, and again if a
- * family that was DNS_AWAITED comes in. It may end the query. NULL if nothing could be sent. */
+ * family that was DNS_AWAITED comes in. It may end the query. nullptr if nothing could be sent. */
 struct dns_query *dns_query_start(struct dns_client *client, const char *name,
                                   void (*answered)(void *owner, const struct dns_answer *answer),
                                   void *owner);
 
-/* Takes NULL. */
+/* Takes nullptr. */
 void dns_query_end(struct dns_query *query);
 
 /* After its queries have ended, and before the event base is freed. */

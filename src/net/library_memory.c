@@ -2,17 +2,17 @@
 
 #include <event2/event.h>
 #include <openssl/crypto.h>
-#include <stdalign.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 
-enum { ARENA_SIZE = 64 * 1024, ALIGNMENT = alignof(max_align_t) };
+constexpr size_t ARENA_SIZE = 64 * 1024;
+constexpr size_t ALIGNMENT = alignof(max_align_t);
 
 /* libevent passes its allocator no argument. */
-static _Thread_local struct {
+static thread_local struct {
     bool is_open;
     size_t used, allocations;
     alignas(max_align_t) char bytes[ARENA_SIZE];
@@ -52,15 +52,13 @@ static void *reallocate(void *memory, size_t size)
     return moved;
 }
 
-static void *tls_allocate(size_t size, const char *file, int line)
+static void *tls_allocate(size_t size, const char *, int)
 {
-    (void)file, (void)line;
-    return size > 0 ? must(malloc(size)) : NULL;
+    return size > 0 ? must(malloc(size)) : nullptr;
 }
 
-static void tls_release(void *memory, const char *file, int line)
+static void tls_release(void *memory, const char *, int)
 {
-    (void)file, (void)line;
     free(memory);
 }
 
@@ -69,10 +67,10 @@ static void *tls_reallocate(void *memory, size_t size, const char *file, int lin
     if (size > 0)
         return must(realloc(memory, size));
     tls_release(memory, file, line);
-    return NULL;
+    return nullptr;
 }
 
-void library_memory_install(void)
+void library_memory_install()
 {
     event_set_mem_functions(allocate, reallocate, release);
     CRYPTO_set_mem_functions(tls_allocate, tls_reallocate, tls_release);

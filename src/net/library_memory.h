@@ -6,10 +6,8 @@
 #ifndef RETRYD_NET_LIBRARY_MEMORY_H
 #define RETRYD_NET_LIBRARY_MEMORY_H
 
-#include <stdbool.h>
-
 /* Before any other use of either library. */
-void library_memory_install(void);
+void library_memory_install();
 
 /* While true, libevent allocates from this thread's arena. The arena starts over only once all of
  * it is free, so an allocation that lasts after all costs speed, not safety. */

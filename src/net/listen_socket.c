@@ -12,7 +12,7 @@
 #include "base/message.h"
 #include "net/resolver.h"
 
-enum { BACKLOG = 65535 }; /* the kernel lowers it to somaxconn */
+constexpr int BACKLOG = 65535; /* the kernel lowers it to somaxconn */
 
 static void set_option(int fd, int level, int option, int value)
 {
@@ -24,7 +24,7 @@ static int new_socket(int family)
     return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-static bool has_ipv6(void)
+static bool has_ipv6()
 {
     int fd = new_socket(AF_INET6);
     return fd >= 0 && close(fd) == 0;
@@ -36,19 +36,19 @@ static const char *locate_tcp(const struct address *address, struct socket_addre
     char port[8];
     snprintf(port, sizeof port, "%d", address->port);
     const char *everywhere = has_ipv6() ? "::" : "0.0.0.0";
-    struct addrinfo *found = NULL;
+    struct addrinfo *found = nullptr;
     int error = getaddrinfo(address->host[0] != '\0' ? address->host : everywhere, port,
                             &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (error != 0 || found == NULL)
+    if (error != 0 || found == nullptr)
         return gai_strerror(error);
     const struct addrinfo *best = found;
-    for (const struct addrinfo *each = found; each != NULL; each = each->ai_next)
+    for (const struct addrinfo *each = found; each != nullptr; each = each->ai_next)
         if (each->ai_family == AF_INET && best->ai_family != AF_INET)
             best = each;
     memcpy(&place->any, best->ai_addr, best->ai_addrlen);
     place->length = best->ai_addrlen;
     freeaddrinfo(found);
-    return NULL;
+    return nullptr;
 }
 
 /* A process that was killed leaves its socket's file behind. */
@@ -74,7 +74,7 @@ static const char *locate_unix(const struct address *address, struct socket_addr
     memcpy(place->local.sun_path, address->host, length + 1);
     place->length = sizeof place->local;
     remove_if_stale(place);
-    return NULL;
+    return nullptr;
 }
 
 /* The first socket binds before it allows sharing, so a port that is in use is still an error. */
@@ -112,20 +112,20 @@ static const char *open_all(const struct socket_address *place, int *sockets, in
             return cause;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 bool listen_sockets_open(const struct address *address, const char *setting, int *sockets,
                          int count)
 {
-    struct socket_address place = {0};
+    struct socket_address place = {};
     const char *cause =
         address->kind == ADDRESS_UNIX ? locate_unix(address, &place) : locate_tcp(address, &place);
-    if (cause == NULL)
+    if (cause == nullptr)
         cause = open_all(&place, sockets, count);
-    if (cause != NULL)
+    if (cause != nullptr)
         message("cannot listen on %s (%s): %s", address->text, setting, cause);
-    return cause == NULL;
+    return cause == nullptr;
 }
 
 void listen_address_release(const struct address *address)

@@ -5,8 +5,8 @@
 
 /* Opens `count` listening sockets that share the address's clients. If it cannot, it says why,
  * naming `setting`, and leaves none open. */
-bool listen_sockets_open(const struct address *address, const char *setting, int *sockets,
-                         int count);
+[[nodiscard]] bool listen_sockets_open(const struct address *address, const char *setting,
+                                       int *sockets, int count);
 
 /* Removes the file of a Unix socket. */
 void listen_address_release(const struct address *address);

@@ -14,14 +14,14 @@
 #include "http/guard.h"
 #include "net/library_memory.h"
 
-static const duration ACCEPT_PAUSE = 50 * MILLISECOND;
-static const duration COMPLAINT_GAP = 10 * SECOND;
+constexpr duration ACCEPT_PAUSE = 50 * MILLISECOND;
+constexpr duration COMPLAINT_GAP = 10 * SECOND;
 
 struct listener {
     struct loop *loop;
     struct listener_events events;
     struct evhttp *http;
-    struct evhttp_bound_socket *bound; /* NULL once stopped */
+    struct evhttp_bound_socket *bound; /* nullptr once stopped */
     struct buffer arrivals;            /* bufferevents that evhttp has just been given */
     struct event adopt;
     struct timer resume;
@@ -31,7 +31,7 @@ struct listener {
 };
 
 /* libevent gives an accept error's callback evhttp's argument, not ours. */
-static _Thread_local struct listener *this_threads_listener;
+static thread_local struct listener *this_threads_listener;
 
 /* A bufferevent at its high watermark does not watch its socket. That saves two system calls for
  * each connection, between evhttp accepting it and retryd taking it. */
@@ -66,7 +66,7 @@ static struct text peer_address(struct evhttp_connection *connection)
 {
     if (evhttp_connection_get_addr(connection)->sa_family == AF_UNIX)
         return TEXT("");
-    char *address = NULL;
+    char *address = nullptr;
     ev_uint16_t port = 0;
     evhttp_connection_get_peer(connection, (void *)&address, &port);
     struct text text = text_of(address);
@@ -76,8 +76,8 @@ static struct text peer_address(struct evhttp_connection *connection)
 
 static void adopt(struct listener *listener, struct bufferevent *bufferevent)
 {
-    void *connection = NULL;
-    bufferevent_getcb(bufferevent, NULL, NULL, NULL, &connection);
+    void *connection = nullptr;
+    bufferevent_getcb(bufferevent, nullptr, nullptr, nullptr, &connection);
     struct client client = {.fd = bufferevent_getfd(bufferevent),
                             .address = peer_address(connection),
                             .listener = listener,
@@ -87,18 +87,17 @@ static void adopt(struct listener *listener, struct bufferevent *bufferevent)
     listener->events.accepted(listener->events.owner, client);
 }
 
-static void on_adopt(evutil_socket_t fd, short what, void *argument)
+static void on_adopt(evutil_socket_t, short, void *argument)
 {
-    (void)fd, (void)what;
     struct listener *listener = argument;
     listener->loop->now = clock_now();
     void **arrivals = (void **)listener->arrivals.data;
     for (size_t i = 0; i < listener->arrivals.length / sizeof *arrivals; i++)
         adopt(listener, arrivals[i]);
     listener->arrivals.length = 0;
-    if (listener->stopping && listener->bound != NULL) {
+    if (listener->stopping && listener->bound != nullptr) {
         evhttp_del_accept_socket(listener->http, listener->bound);
-        listener->bound = NULL;
+        listener->bound = nullptr;
         listener->events.stopped(listener->events.owner);
     }
 }
@@ -109,9 +108,8 @@ static void on_request(struct evhttp_request *request, void *argument)
 }
 
 /* The client that could not be accepted is still waiting, so going on would spin. */
-static void on_accept_error(struct evconnlistener *acceptor, void *http)
+static void on_accept_error(struct evconnlistener *acceptor, void *)
 {
-    (void)http;
     struct listener *listener = this_threads_listener;
     const char *cause = strerror(errno);
     instant now = listener->loop->now = clock_now();
@@ -127,7 +125,7 @@ static void on_accept_error(struct evconnlistener *acceptor, void *http)
 static void on_resume(void *owner)
 {
     struct listener *listener = owner;
-    if (listener->bound != NULL)
+    if (listener->bound != nullptr)
         evconnlistener_enable(evhttp_bound_socket_get_listener(listener->bound));
 }
 
@@ -142,7 +140,7 @@ struct listener *listener_new(struct loop *loop, int socket, struct listener_eve
     evhttp_set_bevcb(listener->http, on_arrival, listener);
     evhttp_set_gencb(listener->http, on_request, listener);
     struct evconnlistener *acceptor = must(evconnlistener_new(
-        loop->base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, socket));
+        loop->base, nullptr, nullptr, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, socket));
     evconnlistener_set_error_cb(acceptor, on_accept_error);
     listener->bound = must(evhttp_bind_listener(listener->http, acceptor));
     return listener;
@@ -168,12 +166,12 @@ void listener_free(struct listener *listener)
 
 void listener_clear_up(struct listener *listener)
 {
-    if (listener->parsed == NULL)
+    if (listener->parsed == nullptr)
         return;
     /* On seeing Connection: close, evhttp would free the connection. */
     evhttp_clear_headers(evhttp_request_get_input_headers(listener->parsed));
     evhttp_send_reply_end(listener->parsed);
-    listener->parsed = NULL;
+    listener->parsed = nullptr;
 }
 
 bool client_parse_fields(struct client *client, struct text field_lines)
@@ -190,12 +188,12 @@ bool client_parse_fields(struct client *client, struct text field_lines)
     evbuffer_add(input, field_lines.at, field_lines.length);
     bufferevent_trigger(bufferevent, EV_READ, 0);
     library_memory_expect_brief(false);
-    if (listener->parsed == NULL)
+    if (listener->parsed == nullptr)
         return false;
     struct fields *fields = &listener->loop->fields;
     fields->count = 0;
     for (struct evkeyval *field = evhttp_request_get_input_headers(listener->parsed)->tqh_first;
-         field != NULL; field = field->next.tqe_next) {
+         field != nullptr; field = field->next.tqe_next) {
         guard_unmask(field->key);
         fields_add(fields, text_of(field->key), text_of(field->value));
     }

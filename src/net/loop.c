@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-enum { PIPES_MOST = 8 };
+constexpr int PIPES_MOST = 8;
 
 bool loop_open(struct loop *loop)
 {
@@ -19,7 +19,7 @@ bool loop_open(struct loop *loop)
     event_config_require_features(config, EV_FEATURE_ET);
     loop->base = event_base_new_with_config(config);
     event_config_free(config);
-    return loop->base != NULL;
+    return loop->base != nullptr;
 }
 
 static void close_pipe(struct pipe pipe)
@@ -93,9 +93,8 @@ void loop_return_block(struct loop *loop, char *block)
         loop->spare_blocks[loop->spare_block_count++] = block;
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *argument)
+static void on_timer(evutil_socket_t, short, void *argument)
 {
-    (void)fd, (void)what;
     struct timer *timer = argument;
     timer->armed = NEVER;
     timer->loop->now = clock_now();

@@ -9,7 +9,9 @@
 #include "base/shelf.h"
 #include "http/fields.h"
 
-enum { BLOCK_SIZE = 256 * 1024, SPARE_BLOCKS = 4, PIPE_SIZE = 1024 * 1024 };
+constexpr size_t BLOCK_SIZE = 256 * 1024;
+constexpr int SPARE_BLOCKS = 4;
+constexpr size_t PIPE_SIZE = 1024 * 1024;
 
 /* What splice moves bytes through. */
 struct pipe {
@@ -33,7 +35,7 @@ struct loop {
 };
 
 /* False, with errno, if descriptors have run out. */
-bool loop_open(struct loop *loop);
+[[nodiscard]] bool loop_open(struct loop *loop);
 void loop_close(struct loop *loop);
 
 char *loop_borrow_block(struct loop *loop);

@@ -1,11 +1,11 @@
 #include "net/upstream.h"
 
 /* Under the time after which NAT gateways and load balancers silently forget a connection. */
-static const duration IDLE_MOST = 30 * SECOND;
+constexpr duration IDLE_MOST = 30 * SECOND;
 /* Under the keep-alive time of common servers, so that they do not close as the request goes. */
-static const duration IDLE_RECENT = SECOND;
+constexpr duration IDLE_RECENT = SECOND;
 /* Within this, the loop has had no news of the connection that it has not acted on. */
-static const duration JUST_USED = MILLISECOND;
+constexpr duration JUST_USED = MILLISECOND;
 
 void pool_open(struct pool *pool, struct loop *loop, struct resolver *resolver,
                const struct endpoint *endpoint, _Atomic size_t *open_count)
@@ -23,8 +23,8 @@ static void retire(struct upstream *upstream)
 
 void pool_close_idle(struct pool *pool)
 {
-    struct upstream *next = NULL;
-    for (struct upstream *idle = LIST_FIRST(&pool->idle); idle != NULL; idle = next) {
+    struct upstream *next = nullptr;
+    for (struct upstream *idle = LIST_FIRST(&pool->idle); idle != nullptr; idle = next) {
         next = LIST_NEXT(idle, link);
         retire(idle);
     }
@@ -100,8 +100,8 @@ static bool is_usable(struct upstream *upstream, const struct dialing *dialing, 
 struct upstream *pool_take(struct pool *pool, const struct dialing *dialing, enum reuse reuse,
                            struct waker waker)
 {
-    struct upstream *next = NULL;
-    for (struct upstream *idle = LIST_FIRST(&pool->idle); idle != NULL; idle = next) {
+    struct upstream *next = nullptr;
+    for (struct upstream *idle = LIST_FIRST(&pool->idle); idle != nullptr; idle = next) {
         next = LIST_NEXT(idle, link);
         if (reuse == REUSE_NONE ||
             (reuse == REUSE_RECENT && pool->loop->now - idle->idle_since >= IDLE_RECENT)) {

@@ -10,11 +10,11 @@
 #include "net/dns_files.h"
 #include "net/dns_query.h"
 
-#define LOOKUP_GAP (500 * MILLISECOND) /* however often connections fail */
-#define SHORTEST_TTL SECOND
-#define DEFAULT_TTL (5 * SECOND) /* of /etc/hosts, and of a failed look-up */
+constexpr duration LOOKUP_GAP = 500 * MILLISECOND; /* however often connections fail */
+constexpr duration SHORTEST_TTL = SECOND;
+constexpr duration DEFAULT_TTL = 5 * SECOND; /* of /etc/hosts, and of a failed look-up */
 
-enum { ADDRESSES_MAX = 2 * RECORDS_MAX };
+constexpr int ADDRESSES_MAX = 2 * RECORDS_MAX;
 
 struct resolver {
     struct dns_client client;
@@ -30,7 +30,7 @@ struct name {
     size_t count;
     struct dns_answer known; /* the last good records of each family */
 
-    struct event *timer; /* starts the next look-up; NULL if the address needs none */
+    struct event *timer; /* starts the next look-up; nullptr if the address needs none */
     instant due, last_settled;
     bool looking, failing;
 
@@ -70,8 +70,8 @@ static void add_address(struct name *name, const void *address, socklen_t length
 static void add_literal(void *name, const char *ip)
 {
     struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-    struct addrinfo *found = NULL;
-    int error = getaddrinfo(ip, NULL, &hints, &found);
+    struct addrinfo *found = nullptr;
+    int error = getaddrinfo(ip, nullptr, &hints, &found);
     if (error != 0 && error != EAI_MEMORY)
         return;
     found = must(found);
@@ -128,7 +128,7 @@ static void succeed(struct name *name, duration ttl)
 static void fail(struct name *name)
 {
     if (!name->uncertain) {
-        name->known = (struct dns_answer){0};
+        name->known = (struct dns_answer){};
         name->count = 0;
     }
     if (!name->failing)
@@ -142,7 +142,7 @@ static void fail(struct name *name)
 static void end_query(struct name *name)
 {
     dns_query_end(name->query);
-    name->query = NULL;
+    name->query = nullptr;
 }
 
 /* Returns how long the family's records may be kept. */
@@ -193,7 +193,7 @@ static void ask_next(struct name *name)
     while (name->asked < name->search.count) {
         const char *full_name = name->search.names[name->asked++];
         name->query = dns_query_start(&name->resolver->client, full_name, on_answer, name);
-        if (name->query != NULL)
+        if (name->query != nullptr)
             return;
         name->uncertain = true;
     }
@@ -215,9 +215,8 @@ static bool find_locally(struct name *name)
     return false;
 }
 
-static void look_up(evutil_socket_t unused, short what, void *argument)
+static void look_up(evutil_socket_t, short, void *argument)
 {
-    (void)unused, (void)what;
     struct name *name = argument;
     end_query(name);
     if (find_locally(name)) {
@@ -254,7 +253,7 @@ struct name *name_new(struct resolver *resolver, const struct address *address,
 void name_free(struct name *name)
 {
     end_query(name);
-    if (name->timer != NULL)
+    if (name->timer != nullptr)
         event_free(name->timer);
     free(name);
 }
@@ -262,7 +261,7 @@ void name_free(struct name *name)
 void name_doubt(struct name *name, instant now)
 {
     instant soonest = name->last_settled + LOOKUP_GAP;
-    if (name->timer == NULL || name->looking)
+    if (name->timer == nullptr || name->looking)
         return;
     if (soonest < name->due)
         schedule(name, soonest, now);

@@ -9,7 +9,9 @@
 
 #include "net/stream_socket.h"
 
-enum { JOINED_MOST = 4096, SMALL_STEP = 16 * 1024, MUCH_QUEUED = 16 * 1024 * 1024 };
+constexpr int JOINED_MOST = 4096;
+constexpr size_t SMALL_STEP = 16 * 1024;
+constexpr size_t MUCH_QUEUED = 16 * 1024 * 1024;
 
 static void drop_output(struct stream *stream)
 {
@@ -37,9 +39,8 @@ static void check_for_error(struct stream *stream)
         fail(stream, error);
 }
 
-static void on_event(evutil_socket_t fd, short what, void *argument)
+static void on_event(evutil_socket_t, short what, void *argument)
 {
-    (void)fd;
     struct stream *stream = argument;
     stream->loop->now = clock_now();
     if (stream->connecting || (stream->watched & EV_ET) != 0)
@@ -63,7 +64,7 @@ static void release_input(struct stream *stream)
         loop_return_block(stream->loop, stream->input.data);
     else
         buffer_free(&stream->input);
-    stream->input = (struct buffer){0};
+    stream->input = (struct buffer){};
     stream->taken = 0;
     stream->borrowed = false;
 }
@@ -72,7 +73,7 @@ void stream_close(struct stream *stream)
 {
     if (stream->watched != 0)
         event_del(&stream->event);
-    if (stream->tls != NULL)
+    if (stream->tls != nullptr)
         stream_tls_free(stream);
     release_input(stream);
     drop_output(stream);
@@ -80,7 +81,7 @@ void stream_close(struct stream *stream)
 
 bool stream_is_ready(const struct stream *stream)
 {
-    return !stream->connecting && (stream->tls == NULL || stream_tls_is_ready(stream));
+    return !stream->connecting && (stream->tls == nullptr || stream_tls_is_ready(stream));
 }
 
 /* A short read has emptied the socket, which saves the call that would only say so. */
@@ -109,7 +110,7 @@ static size_t read_some(struct stream *stream, char *into, size_t room, size_t m
 {
     if (!stream->readable || stream->ended)
         return 0;
-    if (stream->tls != NULL)
+    if (stream->tls != nullptr)
         return stream_tls_read(stream, into, room, most);
     return stream_socket_read(stream, into, room < most ? room : most);
 }
@@ -122,7 +123,7 @@ size_t stream_read(struct stream *stream, char *into, size_t room)
 /* Moves input that was not taken to the front of a buffer of the stream's own. */
 static void own_input(struct stream *stream)
 {
-    struct buffer owned = {0};
+    struct buffer owned = {};
     buffer_add(&owned, stream_input(stream));
     release_input(stream);
     stream->input = owned;
@@ -197,8 +198,8 @@ static size_t send_text(struct stream *stream, struct text text)
 static bool flush_pipe(struct stream *stream)
 {
     stream->cork = CORK_OFF;
-    size_t sent = note_write(
-        stream, splice(stream->pipe.out, NULL, stream->fd, NULL, stream->piped, SPLICE_F_NONBLOCK));
+    size_t sent = note_write(stream, splice(stream->pipe.out, nullptr, stream->fd, nullptr,
+                                            stream->piped, SPLICE_F_NONBLOCK));
     stream->piped -= sent;
     if (sent > 0 && stream->piped == 0)
         loop_return_pipe(stream->loop, stream->pipe, true);
@@ -249,7 +250,7 @@ void stream_write(struct stream *stream, const struct text *parts, size_t count)
 {
     if (stream->error != 0)
         return;
-    if (stream->tls != NULL) {
+    if (stream->tls != nullptr) {
         stream_tls_write(stream, parts, count);
         return;
     }
@@ -268,8 +269,8 @@ size_t stream_step_size(const struct stream *stream)
 
 bool stream_can_splice(const struct stream *from, const struct stream *to)
 {
-    return from->tls == NULL && to->tls == NULL && !from->ended && stream_input(from).length == 0 &&
-           stream_is_flushed(to) && loop_has_pipe(to->loop);
+    return from->tls == nullptr && to->tls == nullptr && !from->ended &&
+           stream_input(from).length == 0 && stream_is_flushed(to) && loop_has_pipe(to->loop);
 }
 
 size_t stream_splice(struct stream *from, struct stream *to, size_t most)
@@ -278,8 +279,8 @@ size_t stream_splice(struct stream *from, struct stream *to, size_t most)
         return 0;
     most = most < PIPE_SIZE ? most : PIPE_SIZE;
     to->pipe = loop_borrow_pipe(to->loop);
-    size_t length =
-        note_read(from, splice(from->fd, NULL, to->pipe.in, NULL, most, SPLICE_F_NONBLOCK), most);
+    size_t length = note_read(
+        from, splice(from->fd, nullptr, to->pipe.in, nullptr, most, SPLICE_F_NONBLOCK), most);
     to->piped = length;
     if (length > 0)
         flush_pipe(to);
@@ -292,7 +293,7 @@ void stream_shut_down(struct stream *stream)
 {
     if (stream->shutting)
         return;
-    if (stream->tls != NULL)
+    if (stream->tls != nullptr)
         stream_tls_shut_down(stream);
     stream->shutting = true;
     stream->cork = CORK_OFF;
@@ -311,7 +312,7 @@ void stream_reset(struct stream *stream)
 /* EPIPE is a reset that came after the peer's FIN. */
 bool stream_ended_in_order(const struct stream *stream)
 {
-    if (stream->tls != NULL)
+    if (stream->tls != nullptr)
         return stream->tls_closed;
     return stream->ended && (stream->error == 0 || stream->error == EPIPE);
 }
@@ -334,7 +335,7 @@ void stream_rest(struct stream *stream)
     if (stream->cork == CORK_HOLDING) /* setting this again sends what is held */
         (void)setsockopt(stream->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     stream->cork = CORK_OFF;
-    if (stream->input.data != NULL) {
+    if (stream->input.data != nullptr) {
         if (stream->taken == stream->input.length)
             release_input(stream);
         else if (stream->borrowed)
@@ -351,7 +352,7 @@ void stream_rest(struct stream *stream)
     event_assign(&stream->event, stream->loop->base, stream->fd, (short)(wanted | EV_PERSIST),
                  on_event, stream);
     /* The kernel is out of watches, so this connection would never be heard from again. */
-    if (event_add(&stream->event, NULL) != 0) {
+    if (event_add(&stream->event, nullptr) != 0) {
         fail(stream, ENOBUFS);
         stream->ended = true;
         event_active(&stream->event, EV_READ, 0);

@@ -54,7 +54,7 @@ static inline bool stream_may_have_input(const struct stream *stream)
 }
 
 /* Reads past an empty input, into at least STREAM_READ_ROOM bytes of the caller's. */
-enum { STREAM_READ_ROOM = 32 * 1024 };
+constexpr size_t STREAM_READ_ROOM = 32 * 1024;
 size_t stream_read(struct stream *stream, char *into, size_t room);
 
 /* What was read and not yet taken. Taken or not, it stays in place, and may be changed there, until
@@ -70,7 +70,7 @@ static inline void stream_take(struct stream *stream, size_t length)
 }
 
 /* Sends what the kernel takes now, and keeps a copy of the rest. */
-enum { STREAM_PARTS_MAX = 6 };
+constexpr int STREAM_PARTS_MAX = 6;
 void stream_write(struct stream *stream, const struct text *parts, size_t count);
 
 /* Lets the next write share a packet with the write or the close that follows it before
@@ -94,7 +94,7 @@ size_t stream_splice(struct stream *from, struct stream *to, size_t most);
 
 static inline bool stream_is_plain(const struct stream *stream)
 {
-    return stream->tls == NULL;
+    return stream->tls == nullptr;
 }
 
 /* Ends the output in order, once it is flushed. */

@@ -8,7 +8,9 @@
 #include "net/stream_socket.h"
 #include "net/tls_context.h"
 
-enum { RECORD_SIZE = SSL3_RT_MAX_PLAIN_LENGTH, RECORD_OVERHEAD = 64, BUFFERED_MAX = 20 * 1024 };
+constexpr size_t RECORD_SIZE = SSL3_RT_MAX_PLAIN_LENGTH;
+constexpr int RECORD_OVERHEAD = 64;
+constexpr size_t BUFFERED_MAX = 20 * 1024;
 
 /* The end of the socket is the stream's to judge: OpenSSL would refuse to write after it. */
 static int bio_read(BIO *bio, char *into, int room)
@@ -30,15 +32,14 @@ static int bio_write(BIO *bio, const char *bytes, int length)
     return length;
 }
 
-static long bio_control(BIO *bio, int command, long number, void *pointer)
+static long bio_control(BIO *, int command, long, void *)
 {
-    (void)bio, (void)number, (void)pointer;
     return command == BIO_CTRL_FLUSH;
 }
 
 static BIO_METHOD *bio_method(struct loop *loop)
 {
-    if (loop->tls_method == NULL) {
+    if (loop->tls_method == nullptr) {
         loop->tls_method = must(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "stream"));
         BIO_meth_set_read(loop->tls_method, bio_read);
         BIO_meth_set_write(loop->tls_method, bio_write);

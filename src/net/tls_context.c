@@ -12,7 +12,7 @@
 #include "net/tls_peers.h"
 
 /* Only for TLS 1.2 clients that take no tickets; a ticket costs no memory here. */
-enum { CLIENT_SESSIONS_MAX = 1024 };
+constexpr int CLIENT_SESSIONS_MAX = 1024;
 
 struct tls_context {
     SSL_CTX *ssl;
@@ -36,7 +36,7 @@ static struct tls_context *context_new(const SSL_METHOD *method)
 
 void tls_context_free(struct tls_context *context)
 {
-    if (context == NULL)
+    if (context == nullptr)
         return;
     SSL_CTX_free(context->ssl);
     free(context);
@@ -47,13 +47,12 @@ static struct tls_context *kept_if(bool loaded, struct tls_context *context)
     if (loaded)
         return context;
     tls_context_free(context);
-    return NULL;
+    return nullptr;
 }
 
-static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned char *length,
-                           const unsigned char *offered, unsigned offered_length, void *unused)
+static int choose_protocol(SSL *, const unsigned char **chosen, unsigned char *length,
+                           const unsigned char *offered, unsigned offered_length, void *)
 {
-    (void)session, (void)unused;
     static const unsigned char spoken[] = "\x08http/1.1\x08http/1.0";
     int result = SSL_select_next_proto((unsigned char **)chosen, length, spoken, sizeof spoken - 1,
                                        offered, offered_length);
@@ -65,7 +64,7 @@ static bool demand_certificates(SSL_CTX *ssl, const char *client_ca_file)
     if (!tls_load_authorities(ssl, "listen", "client_ca_file", client_ca_file))
         return false;
     SSL_CTX_set_client_CA_list(ssl, SSL_load_client_CA_file(client_ca_file));
-    SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
     ERR_clear_error();
     return true;
 }
@@ -80,7 +79,7 @@ struct tls_context *tls_context_for_clients(const char *cert_file, const char *k
     SSL_CTX_set_session_id_context(ssl, label, sizeof label - 1);
     SSL_CTX_sess_set_cache_size(ssl, CLIENT_SESSIONS_MAX);
     SSL_CTX_set_num_tickets(ssl, 1);
-    SSL_CTX_set_alpn_select_cb(ssl, choose_protocol, NULL);
+    SSL_CTX_set_alpn_select_cb(ssl, choose_protocol, nullptr);
     /* Before TLS 1.3, only what keeps old traffic secret and authenticates as it encrypts. */
     SSL_CTX_set_cipher_list(ssl, "ECDHE+AESGCM:ECDHE+CHACHA20");
 
@@ -96,7 +95,7 @@ struct tls_context *tls_context_for_upstream(const char *ca_file, const char *se
     struct tls_context *context = context_new(TLS_client_method());
     SSL_CTX *ssl = context->ssl;
     snprintf(context->server_name, sizeof context->server_name, "%s", server_name);
-    SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER, nullptr);
     SSL_CTX_set_alpn_protos(ssl, offered, sizeof offered - 1);
     tls_peers_attach(ssl);
 
@@ -133,7 +132,7 @@ static void expect_name(SSL *session, const char *name)
     if (length > 1 && host[length - 1] == '.')
         host[length - 1] = '\0';
     X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    must(X509_VERIFY_PARAM_set1_host(checks, host, 0) == 1 ? checks : NULL);
+    must(X509_VERIFY_PARAM_set1_host(checks, host, 0) == 1 ? checks : nullptr);
     SSL_set_tlsext_host_name(session, host);
 }
 
@@ -180,7 +179,7 @@ static enum fault protocol_fault(const SSL *session, unsigned long error)
     case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
         return FAULT_TLS_REJECTED;
     case SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE: /* how TLS 1.2 misses a certificate it asked for */
-        return SSL_get0_peer_CA_list(session) != NULL ? FAULT_TLS_REJECTED : FAULT_TLS_PROTOCOL;
+        return SSL_get0_peer_CA_list(session) != nullptr ? FAULT_TLS_REJECTED : FAULT_TLS_PROTOCOL;
     default:
         return FAULT_TLS_PROTOCOL;
     }
@@ -197,7 +196,7 @@ enum fault tls_upstream_fault(SSL *session)
         const char *detail =
             verified ? ERR_reason_error_string(error) : X509_verify_cert_error_string(verdict);
         message("%s: %s (%s)", tls_peer_endpoint(session), fault_facts(fault)->line,
-                detail != NULL ? detail : "no reason given");
+                detail != nullptr ? detail : "no reason given");
     }
     return fault;
 }

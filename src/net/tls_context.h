@@ -2,22 +2,20 @@
 #ifndef RETRYD_NET_TLS_CONTEXT_H
 #define RETRYD_NET_TLS_CONTEXT_H
 
-#include <stdbool.h>
-
 #include "base/address.h"
 #include "http/faults.h"
 
 struct tls_context;
 struct ssl_st;
 
-/* A file that is not set is "". NULL, after a message that names the setting and the cause, if a
+/* A file that is not set is "". nullptr, after a message that names the setting and the cause, if a
  * file cannot be read or a key does not match. */
 struct tls_context *tls_context_for_clients(const char *cert_file, const char *key_file,
                                             const char *client_ca_file);
 struct tls_context *tls_context_for_upstream(const char *ca_file, const char *server_name,
                                              const char *cert_file, const char *key_file);
 
-/* Sessions that came from it may live on. Takes NULL. */
+/* Sessions that came from it may live on. Takes nullptr. */
 void tls_context_free(struct tls_context *context);
 
 /* A session in accept or connect state that has no BIO yet. */

@@ -14,42 +14,41 @@ static bool refuse(const char *section, const char *key, const char *file, const
     return false;
 }
 
-static const char *certificate_trouble(void)
+static const char *certificate_trouble()
 {
     unsigned long error = ERR_peek_error();
     if (ERR_SYSTEM_ERROR(error))
         return strerror(ERR_GET_REASON(error));
-    if (ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_reason_error_string(error) != NULL)
+    if (ERR_GET_LIB(error) == ERR_LIB_SSL && ERR_reason_error_string(error) != nullptr)
         return ERR_reason_error_string(error); /* such as a key that is too small */
     return "not a certificate in PEM format";
 }
 
 /* OpenSSL's own callback would prompt on the terminal. */
 // NOLINTNEXTLINE(readability-non-const-parameter): the type is OpenSSL's
-static int decline_passphrase(char *passphrase, int size, int writing, void *asked)
+static int decline_passphrase(char *, int, int, void *asked)
 {
-    (void)passphrase, (void)size, (void)writing;
-    if (asked != NULL)
+    if (asked != nullptr)
         *(bool *)asked = true;
     return -1;
 }
 
-/* Returns what is wrong, or NULL. */
+/* Returns what is wrong, or nullptr. */
 static const char *load_key(SSL_CTX *context, const char *path)
 {
     FILE *file = fopen(path, "re");
-    if (file == NULL)
+    if (file == nullptr)
         return strerror(errno);
     bool encrypted = false;
-    EVP_PKEY *key = PEM_read_PrivateKey(file, NULL, decline_passphrase, &encrypted);
+    EVP_PKEY *key = PEM_read_PrivateKey(file, nullptr, decline_passphrase, &encrypted);
     fclose(file);
-    if (key == NULL)
+    if (key == nullptr)
         return encrypted ? "the key is encrypted; decrypt it with `openssl pkey`"
                          : "not a private key in PEM format";
     bool matches = X509_check_private_key(SSL_CTX_get0_certificate(context), key) == 1 &&
                    SSL_CTX_use_PrivateKey(context, key) == 1;
     EVP_PKEY_free(key);
-    return matches ? NULL : "the key does not match the certificate in cert_file";
+    return matches ? nullptr : "the key does not match the certificate in cert_file";
 }
 
 bool tls_load_identity(SSL_CTX *context, const char *section, const char *cert_file,
@@ -64,7 +63,7 @@ bool tls_load_identity(SSL_CTX *context, const char *section, const char *cert_f
     if (SSL_CTX_use_certificate_chain_file(context, cert_file) != 1)
         return refuse(section, "cert_file", cert_file, certificate_trouble());
     const char *trouble = load_key(context, key_file);
-    return trouble == NULL || refuse(section, "key_file", key_file, trouble);
+    return trouble == nullptr || refuse(section, "key_file", key_file, trouble);
 }
 
 bool tls_load_authorities(SSL_CTX *context, const char *section, const char *key, const char *file)

@@ -4,10 +4,10 @@
 #define RETRYD_NET_TLS_FILES_H
 
 #include <openssl/ssl.h>
-#include <stdbool.h>
 
-bool tls_load_identity(SSL_CTX *context, const char *section, const char *cert_file,
-                       const char *key_file);
-bool tls_load_authorities(SSL_CTX *context, const char *section, const char *key, const char *file);
+[[nodiscard]] bool tls_load_identity(SSL_CTX *context, const char *section, const char *cert_file,
+                                     const char *key_file);
+[[nodiscard]] bool tls_load_authorities(SSL_CTX *context, const char *section, const char *key,
+                                        const char *file);
 
 #endif

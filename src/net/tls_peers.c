@@ -25,14 +25,12 @@ struct peers {
 static pthread_once_t slots_once = PTHREAD_ONCE_INIT; // NOLINT(*-non-const-global-variables)
 static int peers_slot, peer_slot;                     // NOLINT(*-non-const-global-variables)
 
-static void free_peers(void *context, void *data, CRYPTO_EX_DATA *all, int slot, long number,
-                       void *pointer)
+static void free_peers(void *, void *data, CRYPTO_EX_DATA *, int, long, void *)
 {
-    (void)context, (void)all, (void)slot, (void)number, (void)pointer;
     struct peers *peers = data;
-    if (peers == NULL)
+    if (peers == nullptr)
         return;
-    while (peers->first != NULL) {
+    while (peers->first != nullptr) {
         struct peer *peer = peers->first;
         peers->first = peer->next;
         SSL_SESSION_free(peer->session);
@@ -42,10 +40,10 @@ static void free_peers(void *context, void *data, CRYPTO_EX_DATA *all, int slot,
     free(peers);
 }
 
-static void reserve_slots(void)
+static void reserve_slots()
 {
-    peers_slot = SSL_CTX_get_ex_new_index(0, NULL, NULL, NULL, free_peers);
-    peer_slot = SSL_get_ex_new_index(0, NULL, NULL, NULL, NULL);
+    peers_slot = SSL_CTX_get_ex_new_index(0, nullptr, nullptr, nullptr, free_peers);
+    peer_slot = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, nullptr);
 }
 
 static struct peers *peers_of(const SSL *connection)
@@ -80,7 +78,7 @@ void tls_peers_attach(SSL_CTX *context)
 {
     pthread_once(&slots_once, reserve_slots);
     struct peers *peers = must_zeroed(sizeof *peers);
-    pthread_mutex_init(&peers->lock, NULL);
+    pthread_mutex_init(&peers->lock, nullptr);
     SSL_CTX_set_ex_data(context, peers_slot, peers);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
     SSL_CTX_sess_set_new_cb(context, keep_session);
@@ -88,7 +86,7 @@ void tls_peers_attach(SSL_CTX *context)
 
 static struct peer *find_or_add(struct peers *peers, const char *endpoint)
 {
-    for (struct peer *peer = peers->first; peer != NULL; peer = peer->next) {
+    for (struct peer *peer = peers->first; peer != nullptr; peer = peer->next) {
         if (strcmp(peer->endpoint, endpoint) == 0)
             return peer;
     }
@@ -104,11 +102,11 @@ void tls_peer_join(SSL *connection, const char *endpoint)
     struct peers *peers = peers_of(connection);
     pthread_mutex_lock(&peers->lock);
     struct peer *peer = find_or_add(peers, endpoint);
-    SSL_SESSION *session = peer->session != NULL ? SSL_SESSION_dup(peer->session) : NULL;
+    SSL_SESSION *session = peer->session != nullptr ? SSL_SESSION_dup(peer->session) : nullptr;
     pthread_mutex_unlock(&peers->lock);
 
-    must(SSL_set_ex_data(connection, peer_slot, peer) == 1 ? peer : NULL);
-    if (session != NULL)
+    must(SSL_set_ex_data(connection, peer_slot, peer) == 1 ? peer : nullptr);
+    if (session != nullptr)
         SSL_set_session(connection, session);
     SSL_SESSION_free(session);
 }
@@ -120,7 +118,7 @@ const char *tls_peer_endpoint(const SSL *connection)
 
 bool tls_peer_failed(const SSL *connection)
 {
-    replace_session(connection, NULL);
+    replace_session(connection, nullptr);
     struct peer *peer = peer_of(connection);
     instant now = clock_now();
     pthread_mutex_lock(&peers_of(connection)->lock);

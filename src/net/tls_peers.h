@@ -4,7 +4,6 @@
 #define RETRYD_NET_TLS_PEERS_H
 
 #include <openssl/ssl.h>
-#include <stdbool.h>
 
 void tls_peers_attach(SSL_CTX *context);
 

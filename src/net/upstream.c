@@ -151,7 +151,7 @@ static void finish_dialing(struct upstream *upstream)
     } else if (is_connected_to_itself(upstream)) {
         stream_reset(stream);
         dial_next(upstream, FAULT_REFUSED);
-    } else if (upstream->dialing.tls != NULL) {
+    } else if (upstream->dialing.tls != nullptr) {
         stream_start_tls(stream, tls_connect(upstream->dialing.tls, &upstream->pool->endpoint));
         begin_step(upstream);
     } else {
@@ -162,7 +162,7 @@ static void finish_dialing(struct upstream *upstream)
 static void advance(struct upstream *upstream)
 {
     bool is_late = upstream->pool->loop->now >= upstream->limit;
-    if (upstream->addresses == NULL) {
+    if (upstream->addresses == nullptr) {
         if (upstream->listed && !is_late)
             return;
         unlist(upstream);
@@ -198,8 +198,8 @@ static void on_progress(void *owner)
 /* Each goes on from its own timer, since waking one may close another. */
 void upstream_name_settled(void *pool)
 {
-    struct upstream *upstream = NULL;
-    while ((upstream = LIST_FIRST(&((struct pool *)pool)->awaiting_name)) != NULL) {
+    struct upstream *upstream = nullptr;
+    while ((upstream = LIST_FIRST(&((struct pool *)pool)->awaiting_name)) != nullptr) {
         unlist(upstream);
         timer_wake_by(&upstream->timer, upstream->pool->loop->now);
     }

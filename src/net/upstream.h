@@ -21,7 +21,7 @@ struct pool {
 /* How to connect. It outlives each connection that is still being made. */
 struct dialing {
     duration timeout;        /* for the name, for each address, and for the handshake */
-    struct tls_context *tls; /* NULL for a plain endpoint */
+    struct tls_context *tls; /* nullptr for a plain endpoint */
     uint64_t trust;          /* differs whenever the certificates may have */
 };
 

@@ -77,9 +77,9 @@ static void stop_waiting(struct call *call)
 void admission_leave(struct call *call)
 {
     stop_waiting(call);
-    if (call->backlog != NULL)
+    if (call->backlog != nullptr)
         backlog_leave(call->backlog, &call->waiter);
-    call->backlog = NULL;
+    call->backlog = nullptr;
 }
 
 static struct admission park(struct call *call)

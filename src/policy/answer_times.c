@@ -2,14 +2,12 @@
 
 #include <math.h>
 
-enum {
-    BINS_PER_DOUBLING = 8,
-    FRESH_WEIGHT = 16, /* so that a lone answer outlasts a few halvings */
-    REFRESH_EVERY = 16,
-    SHORTEST_HALF_LIFE = 256, /* in answers */
-    LONGEST_HALF_LIFE = 1 << 24,
-    TAIL_PER_HALF_LIFE = 10 /* answers beyond the percentile */
-};
+constexpr int BINS_PER_DOUBLING = 8;
+constexpr int FRESH_WEIGHT = 16; /* so that a lone answer outlasts a few halvings */
+constexpr int REFRESH_EVERY = 16;
+constexpr int SHORTEST_HALF_LIFE = 256; /* in answers */
+constexpr int LONGEST_HALF_LIFE = 1 << 24;
+constexpr int TAIL_PER_HALF_LIFE = 10; /* answers beyond the percentile */
 
 static int bin_of(duration taken)
 {

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 
-enum { ANSWER_TIME_BINS = 256 };
+constexpr int ANSWER_TIME_BINS = 256;
 
 struct answer_times {
     /* The percentile, rounded up by at most an eighth. NEVER until there are enough answers. */

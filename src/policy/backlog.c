@@ -6,11 +6,11 @@
 #include "base/memory.h"
 #include "policy/backoff.h"
 
-enum { UNANSWERED_MOST = 4 };
-#define UNANSWERED_COUNTS_FOR SECOND
+constexpr int UNANSWERED_MOST = 4;
+constexpr duration UNANSWERED_COUNTS_FOR = SECOND;
 
 /* Timers fire late, so a release may catch up by this much. Any more would be a burst. */
-#define CATCH_UP (5 * MILLISECOND)
+constexpr duration CATCH_UP = 5 * MILLISECOND;
 
 #define FIRST_WAITER(backlog, order) \
     ((struct waiter *)((char *)(backlog)->order.entries[0].node - offsetof(struct waiter, order)))
@@ -85,7 +85,7 @@ void backlog_leave(struct backlog *backlog, struct waiter *waiter)
 static instant next_unanswered_lapses(const struct backlog *backlog)
 {
     const struct waiter *first = TAILQ_FIRST(&backlog->unanswered);
-    return first != NULL ? first->released_at + UNANSWERED_COUNTS_FOR : NEVER;
+    return first != nullptr ? first->released_at + UNANSWERED_COUNTS_FOR : NEVER;
 }
 
 static void start_release(struct backlog *backlog, duration max_wait, instant now)
@@ -181,7 +181,7 @@ struct waiter *backlog_wake(struct backlog *backlog, duration max_wait, struct r
                             instant now)
 {
     if (now < backlog_due(backlog, max_wait))
-        return NULL;
+        return nullptr;
     if (backlog->release.running)
         return release_oldest(backlog, now);
     if (now >= expiry_due(backlog, max_wait))

@@ -26,7 +26,7 @@ struct backlog {
 
     struct backlog *next;
     int endpoint_count;
-    struct breaker *endpoints[];
+    struct breaker *endpoints[] __attribute__((counted_by(endpoint_count)));
 };
 
 struct backlog *backlog_new(struct breaker *const *endpoints, int count);
@@ -43,7 +43,7 @@ void backlog_update(struct backlog *backlog, duration max_wait, instant now);
 
 instant backlog_due(const struct backlog *backlog, duration max_wait);
 
-/* A waiter whose wait ends now, or NULL. */
+/* A waiter whose wait ends now, or nullptr. */
 struct waiter *backlog_wake(struct backlog *backlog, duration max_wait, struct random *random,
                             instant now);
 

@@ -1,7 +1,7 @@
 #include "policy/breaker.h"
 
-#define PROBE_GAP_LEAST (25 * MILLISECOND)
-#define PROBE_GAP_MOST (100 * MILLISECOND)
+constexpr duration PROBE_GAP_LEAST = 25 * MILLISECOND;
+constexpr duration PROBE_GAP_MOST = 100 * MILLISECOND;
 
 instant breakers_outage_began(struct breaker *const *breakers, int count)
 {

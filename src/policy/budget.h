@@ -18,7 +18,7 @@ void budget_earn(struct budget *budget, instant now);
 double budget_left(const struct budget *budget, instant now);
 
 /* A token that was taken is held until it is spent or returned. */
-bool budget_take(struct budget *budget, instant now);
+[[nodiscard]] bool budget_take(struct budget *budget, instant now);
 void budget_spend(struct budget *budget, instant now);
 void budget_return(struct budget *budget);
 

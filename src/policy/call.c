@@ -93,7 +93,7 @@ static void give_back(struct call *call, instant now)
 {
     int tokens = call->holds_token + call->flights[MAIN_SLOT].holds_token +
                  call->flights[HEDGE_SLOT].holds_token;
-    if (tokens == 0 && call->backlog == NULL)
+    if (tokens == 0 && call->backlog == nullptr)
         return;
     struct gate *gate = call->plan->gate;
     gate_lock(gate, now);

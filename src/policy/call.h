@@ -9,7 +9,7 @@
 #include "policy/reasons.h"
 #include "policy/waiter.h"
 
-enum { CALL_SLOTS = 2 }; /* attempts in flight at once: one and its hedge */
+constexpr int CALL_SLOTS = 2; /* attempts in flight at once: one and its hedge */
 
 /* Where a route's requests go, and by what rules. It outlives the calls that use it. */
 struct plan {
@@ -31,7 +31,7 @@ struct request_facts {
     duration client_deadline; /* the client's own; NEVER: none */
 };
 
-enum outcome_kind {
+enum outcome_kind : uint8_t {
     OUTCOME_RESPONSE,
     OUTCOME_UNREACHABLE,    /* no connection could be made */
     OUTCOME_BROKEN,         /* reset, closed, cut short or malformed; or a handshake that broke */
@@ -40,7 +40,7 @@ enum outcome_kind {
     OUTCOME_BAD_CERTIFICATE /* ours or the service's was refused */
 };
 
-enum advice {
+enum advice : uint8_t {
     ADVICE_NONE,
     ADVICE_STOP,       /* Retryd-Stop, Stripe-Should-Retry: false or X-Should-Retry: false */
     ADVICE_UNAVAILABLE /* Retryd-Stop: unavailable */
@@ -54,9 +54,9 @@ struct outcome {
 };
 
 /* Which pooled connection an attempt may take. */
-enum reuse { REUSE_ANY, REUSE_RECENT, REUSE_NONE };
+enum reuse : uint8_t { REUSE_ANY, REUSE_RECENT, REUSE_NONE };
 
-enum answer {
+enum answer : uint8_t {
     ANSWER_RESPONSE,        /* the response that was reported last */
     ANSWER_BROKEN,          /* 502 */
     ANSWER_UNREACHABLE,     /* 503 */
@@ -142,7 +142,7 @@ void call_report(struct call *call, int slot, struct outcome outcome, instant no
 /* The client sent a FIN: what is in flight finishes, and nothing follows it. */
 void call_client_closed(struct call *call);
 
-struct step call_next(struct call *call, instant now);
+[[nodiscard]] struct step call_next(struct call *call, instant now);
 
 /* Gives back its token and its place, answered or not. The call may be freed afterwards. */
 void call_end(struct call *call, instant now);

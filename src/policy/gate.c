@@ -22,7 +22,7 @@ static int compare_names(const void *a, const void *b)
 static void *find_state(void *const *tree, const char *name)
 {
     struct named **found = tfind(&(struct named){name}, tree, compare_names);
-    return found != NULL ? (*found)->state : NULL;
+    return found != nullptr ? (*found)->state : nullptr;
 }
 
 static void *add_state(void **tree, const char *name, size_t size)
@@ -38,7 +38,7 @@ struct gate *gate_new(struct budget_rules budget, struct breaker_rules breaker, 
                       instant now)
 {
     struct gate *gate = must_zeroed(sizeof *gate);
-    pthread_mutex_init(&gate->lock, NULL);
+    pthread_mutex_init(&gate->lock, nullptr);
     gate->due = NEVER;
     gate->now = now;
     gate->rules = breaker;
@@ -49,7 +49,7 @@ struct gate *gate_new(struct budget_rules budget, struct breaker_rules breaker, 
 
 void gate_free(struct gate *gate)
 {
-    for (struct backlog *next = NULL; gate->backlogs != NULL; gate->backlogs = next) {
+    for (struct backlog *next = nullptr; gate->backlogs != nullptr; gate->backlogs = next) {
         next = gate->backlogs->next;
         backlog_free(gate->backlogs);
     }
@@ -61,11 +61,11 @@ void gate_free(struct gate *gate)
 
 static void update(struct gate *gate)
 {
-    for (struct breaker *breaker = gate->breakers; breaker != NULL; breaker = breaker->next) {
+    for (struct breaker *breaker = gate->breakers; breaker != nullptr; breaker = breaker->next) {
         breaker_forget(breaker, gate->rules, gate->now);
         breaker->has_backlog = false;
     }
-    for (struct backlog *backlog = gate->backlogs; backlog != NULL; backlog = backlog->next)
+    for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next)
         backlog_update(backlog, gate->rules.max_wait, gate->now);
 }
 
@@ -82,9 +82,9 @@ void gate_unlock(struct gate *gate)
 {
     update(gate);
     instant due = NEVER;
-    for (struct breaker *breaker = gate->breakers; breaker != NULL; breaker = breaker->next)
+    for (struct breaker *breaker = gate->breakers; breaker != nullptr; breaker = breaker->next)
         due = least(due, breaker_due(breaker, gate->rules));
-    for (struct backlog *backlog = gate->backlogs; backlog != NULL; backlog = backlog->next)
+    for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next)
         due = least(due, backlog_due(backlog, gate->rules.max_wait));
     atomic_store_explicit(&gate->due, due, memory_order_release);
     pthread_mutex_unlock(&gate->lock);
@@ -103,7 +103,7 @@ struct breaker *gate_endpoint(struct gate *gate, const char *name)
 {
     pthread_mutex_lock(&gate->lock);
     struct breaker *breaker = find_state(&gate->endpoint_names, name);
-    if (breaker == NULL) {
+    if (breaker == nullptr) {
         breaker = add_state(&gate->endpoint_names, name, sizeof *breaker);
         breaker->next = gate->breakers;
         gate->breakers = breaker;
@@ -116,7 +116,7 @@ struct answer_times *gate_route(struct gate *gate, const char *name)
 {
     pthread_mutex_lock(&gate->lock);
     struct answer_times *times = find_state(&gate->route_names, name);
-    if (times == NULL) {
+    if (times == nullptr) {
         times = add_state(&gate->route_names, name, sizeof *times);
         times->threshold = NEVER;
     }
@@ -127,7 +127,7 @@ struct answer_times *gate_route(struct gate *gate, const char *name)
 struct backlog *gate_backlog(struct gate *gate, struct breaker *const *endpoints, int count)
 {
     struct backlog **link = &gate->backlogs;
-    for (; *link != NULL; link = &(*link)->next)
+    for (; *link != nullptr; link = &(*link)->next)
         if (backlog_is_for(*link, endpoints, count))
             return *link;
     *link = backlog_new(endpoints, count);
@@ -141,13 +141,13 @@ instant gate_due(const struct gate *gate)
 
 static struct gate_step find_work(struct gate *gate)
 {
-    for (struct breaker *breaker = gate->breakers; breaker != NULL; breaker = breaker->next)
+    for (struct breaker *breaker = gate->breakers; breaker != nullptr; breaker = breaker->next)
         if (breaker_start_probe(breaker, &gate->random, gate->now))
             return (struct gate_step){.action = GATE_PROBE, .endpoint = breaker};
-    for (struct backlog *backlog = gate->backlogs; backlog != NULL; backlog = backlog->next) {
+    for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next) {
         const struct waiter *waiter =
             backlog_wake(backlog, gate->rules.max_wait, &gate->random, gate->now);
-        if (waiter != NULL)
+        if (waiter != nullptr)
             return (struct gate_step){.action = GATE_WAKE, .ticket = waiter->ticket};
     }
     return (struct gate_step){.action = GATE_SLEEP};
@@ -189,7 +189,7 @@ size_t gate_waiting(struct gate *gate)
 {
     size_t waiting = 0;
     pthread_mutex_lock(&gate->lock);
-    for (struct backlog *backlog = gate->backlogs; backlog != NULL; backlog = backlog->next)
+    for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next)
         waiting += backlog->by_age.count;
     pthread_mutex_unlock(&gate->lock);
     return waiting;

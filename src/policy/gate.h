@@ -33,10 +33,10 @@ struct gate_step {
 instant gate_due(const struct gate *gate);
 
 /* The driver asks until it is told to sleep. */
-struct gate_step gate_next(struct gate *gate, instant now);
+[[nodiscard]] struct gate_step gate_next(struct gate *gate, instant now);
 void gate_probed(struct gate *gate, struct breaker *endpoint, bool connected, instant now);
 
-enum breaker_state { BREAKER_CLOSED, BREAKER_FAILING, BREAKER_UNREACHABLE };
+enum breaker_state : uint8_t { BREAKER_CLOSED, BREAKER_FAILING, BREAKER_UNREACHABLE };
 
 enum breaker_state gate_breaker_state(struct gate *gate, struct breaker *endpoint, instant now);
 double gate_tokens_left(struct gate *gate, instant now); /* INFINITY with no budget */

@@ -1,12 +1,11 @@
 #include "policy/heap.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 
 /* Each level that an entry passes costs a write to another owner, so the tree is kept shallow. */
-enum { CHILDREN = 4 };
+constexpr int CHILDREN = 4;
 
 static bool precedes(const struct heap_entry *a, const struct heap_entry *b)
 {

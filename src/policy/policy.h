@@ -2,12 +2,12 @@
 #ifndef RETRYD_POLICY_POLICY_H
 #define RETRYD_POLICY_POLICY_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/clock.h"
 
-enum { STATUS_LIMIT = 1000, ENDPOINTS_MAX = 64 };
+constexpr int STATUS_LIMIT = 1000;
+constexpr int ENDPOINTS_MAX = 64;
 
 struct status_set {
     uint64_t bits[(STATUS_LIMIT + 63) / 64];
@@ -33,7 +33,13 @@ struct retry_rules {
     struct status_set rejected;
 };
 
-enum jitter { JITTER_FULL, JITTER_EQUAL, JITTER_DECORRELATED, JITTER_NONE, JITTER_COUNT };
+enum jitter : unsigned {
+    JITTER_FULL,
+    JITTER_EQUAL,
+    JITTER_DECORRELATED,
+    JITTER_NONE,
+    JITTER_COUNT
+};
 
 struct backoff_rules {
     enum jitter jitter;

@@ -1,7 +1,9 @@
 #ifndef RETRYD_POLICY_REASONS_H
 #define RETRYD_POLICY_REASONS_H
 
-enum stop_reason {
+#include <stdint.h>
+
+enum stop_reason : uint8_t {
     STOP_NONE,
 #define REASON(constant, word) STOP_##constant,
 #include "policy/reasons.def"

@@ -6,10 +6,10 @@
 
 #include "base/clock.h"
 
-enum { TALLY_CELLS = 64 };
+constexpr int TALLY_CELLS = 64;
 
 /* The slice in which the window starts lies partly outside it. This says which way to err. */
-enum tally_bias { TALLY_NEVER_OVER, TALLY_NEVER_UNDER };
+enum tally_bias : uint8_t { TALLY_NEVER_OVER, TALLY_NEVER_UNDER };
 
 struct tally {
     _Atomic duration slice;

@@ -4,7 +4,8 @@
 #include "policy/answer_times.h"
 #include "policy/backoff.h"
 
-enum { TOO_MANY_REQUESTS = 429, GATEWAY_TIMEOUT = 504 };
+constexpr int TOO_MANY_REQUESTS = 429;
+constexpr int GATEWAY_TIMEOUT = 504;
 
 static struct breaker *breaker_of(const struct call *call, const struct flight *flight)
 {

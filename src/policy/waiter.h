@@ -7,7 +7,7 @@
 #include "policy/heap.h"
 #include "policy/policy.h"
 
-enum waiter_state {
+enum waiter_state : uint8_t {
     WAITER_QUEUED,
     WAITER_RELEASED, /* its turn has come, and it counts as unanswered */
     WAITER_PROBE,    /* it may try a service that is failing */

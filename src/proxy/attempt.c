@@ -1,12 +1,8 @@
 #include "proxy/attempt.h"
 
-#include <assert.h>
-
-enum {
-    WHOLE_RESPONSE_MOST = 64 * 1024, /* read before relaying, or kept for later */
-    HEAD_STEP = 32 * 1024,
-    HEAD_STEP_BEFORE_BULK = 2 * 1024 /* leaves a large body to splice */
-};
+constexpr size_t WHOLE_RESPONSE_MOST = 64 * 1024; /* read before relaying, or kept for later */
+constexpr size_t HEAD_STEP = 32 * 1024;
+constexpr size_t HEAD_STEP_BEFORE_BULK = 2 * 1024; /* leaves a large body to splice */
 
 static_assert(sizeof(struct attempt) <= PIECE_SIZE, "an attempt fits a piece of the shelf");
 
@@ -265,7 +261,7 @@ static void keep(struct attempt *attempt, struct text data)
 
 void attempt_keep(struct attempt *attempt)
 {
-    if (attempt->upstream == NULL)
+    if (attempt->upstream == nullptr)
         return;
     if (!attempt->is_kept) {
         attempt->is_kept = true;
@@ -283,24 +279,25 @@ void attempt_keep(struct attempt *attempt)
 
 void attempt_hang_up(struct attempt *attempt)
 {
-    if (attempt->upstream == NULL)
+    if (attempt->upstream == nullptr)
         return;
     if (attempt->may_reuse && body_is_done(&attempt->pump.body))
         pool_put(attempt->upstream);
     else
         upstream_close(attempt->upstream);
-    attempt->upstream = NULL;
+    attempt->upstream = nullptr;
 }
 
 void attempt_rest(struct attempt *attempt)
 {
-    if (attempt != NULL && attempt->upstream != NULL && attempt->upstream->state == UPSTREAM_READY)
+    if (attempt != nullptr && attempt->upstream != nullptr &&
+        attempt->upstream->state == UPSTREAM_READY)
         stream_rest(&attempt->upstream->stream);
 }
 
 void attempt_free(struct attempt *attempt)
 {
-    if (attempt == NULL)
+    if (attempt == nullptr)
         return;
     attempt_hang_up(attempt);
     struct shelf *shelf = &attempt->errand->client->loop->shelf;

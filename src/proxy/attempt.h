@@ -19,7 +19,7 @@ struct errand {
 struct attempt {
     struct errand *errand;
     const struct destination *destination;
-    struct upstream *upstream; /* NULL once it is no longer needed */
+    struct upstream *upstream; /* nullptr once it is no longer needed */
     int number;
     instant began, deadline;
 
@@ -56,7 +56,7 @@ void attempt_keep(struct attempt *attempt);
 /* Pools the connection if both messages ended cleanly, and closes it otherwise. */
 void attempt_hang_up(struct attempt *attempt);
 
-/* Both take NULL. */
+/* Both take nullptr. */
 void attempt_rest(struct attempt *attempt);
 void attempt_free(struct attempt *attempt);
 

@@ -47,7 +47,7 @@ static void strike_from_history(struct exchange *exchange, int number)
         *record_of(exchange, later) = *record_of(exchange, later + 1);
     exchange->history.length -= sizeof(struct attempt_record);
     for (int slot = 0; slot < CALL_SLOTS; slot++)
-        if (exchange->flying[slot] != NULL && exchange->flying[slot]->number > number)
+        if (exchange->flying[slot] != nullptr && exchange->flying[slot]->number > number)
             exchange->flying[slot]->number--;
 }
 
@@ -56,7 +56,7 @@ static void strike_from_history(struct exchange *exchange, int number)
 static struct attempt *land(struct exchange *exchange, int slot, int status, enum fault fault)
 {
     struct attempt *attempt = exchange->flying[slot];
-    exchange->flying[slot] = NULL;
+    exchange->flying[slot] = nullptr;
     if (exchange->history.length >
         (size_t)exchange->call.attempts * sizeof(struct attempt_record)) {
         strike_from_history(exchange, attempt->number);
@@ -119,7 +119,7 @@ static bool advance_attempt(struct exchange *exchange, int slot)
 static bool poll_attempts(struct exchange *exchange)
 {
     for (int slot = 0; slot < CALL_SLOTS; slot++) {
-        if (exchange->flying[slot] != NULL && advance_attempt(exchange, slot)) {
+        if (exchange->flying[slot] != nullptr && advance_attempt(exchange, slot)) {
             report_attempt(exchange, slot);
             return true;
         }
@@ -130,7 +130,7 @@ static bool poll_attempts(struct exchange *exchange)
 void calling_end(struct exchange *exchange)
 {
     for (int slot = 0; slot < CALL_SLOTS; slot++)
-        if (exchange->flying[slot] != NULL)
+        if (exchange->flying[slot] != nullptr)
             cancel_attempt(exchange, slot, false);
     exchange->record.attempt_count = (size_t)exchange->call.attempts;
     exchange->record.waited = exchange->call.waited;
@@ -182,7 +182,7 @@ static bool obey(struct exchange *exchange)
 void calling_advance(struct exchange *exchange)
 {
     for (bool again = true; again;) {
-        if (exchange->responder != NULL)
+        if (exchange->responder != nullptr)
             attempt_keep(exchange->responder);
         again = poll_attempts(exchange);
         again |= obey(exchange);

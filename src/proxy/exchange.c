@@ -1,12 +1,10 @@
 #include "proxy/exchange.h"
 
-#include <assert.h>
-
 #include "proxy/calling.h"
 #include "proxy/relay.h"
 
 /* Input past the request is read only to notice a FIN or a reset behind it. */
-enum { READ_AHEAD = 64 * 1024 };
+constexpr size_t READ_AHEAD = 64 * 1024;
 
 static_assert(sizeof(struct exchange) <= PIECE_SIZE, "an exchange fits a piece of the shelf");
 
@@ -50,7 +48,7 @@ void exchange_refuse(struct exchange *exchange, enum fault fault)
 bool exchange_is_moving(struct exchange *exchange, const struct attempt *attempt)
 {
     instant moved_at = exchange->errand.client->moved_at;
-    if (attempt != NULL && attempt->upstream != NULL)
+    if (attempt != nullptr && attempt->upstream != nullptr)
         moved_at = greatest(moved_at, attempt->upstream->stream.moved_at);
     instant limit = instant_after(greatest(moved_at, exchange->began),
                                   exchange->lease->settings->limits.idle_timeout);
@@ -72,7 +70,7 @@ static void receive(struct exchange *exchange)
     if (upload_receive(&exchange->errand.upload, exchange->errand.client)) {
         if (check_upload(exchange))
             calling_begin(exchange);
-    } else if (!exchange_is_moving(exchange, NULL)) {
+    } else if (!exchange_is_moving(exchange, nullptr)) {
         exchange_refuse(exchange, FAULT_UPLOAD_STALLED);
     }
 }
@@ -84,7 +82,7 @@ static void watch_streaming(struct exchange *exchange)
         return;
     for (int slot = 0; slot < CALL_SLOTS; slot++) {
         const struct attempt *attempt = exchange->flying[slot];
-        if (attempt == NULL || !attempt->sent || exchange_is_moving(exchange, attempt))
+        if (attempt == nullptr || !attempt->sent || exchange_is_moving(exchange, attempt))
             continue;
         bool is_clients_fault = stream_is_flushed(&attempt->upstream->stream);
         exchange->record.stop = is_clients_fault ? STOP_NONE : STOP_TOO_LARGE;
@@ -100,7 +98,7 @@ static bool is_pumping_upload(const struct exchange *exchange)
     if (!upload->streamed || !pump_is_running(&upload->pump))
         return false;
     const struct attempt *attempt = exchange->flying[0];
-    return exchange->phase == PHASE_RELAYING || (attempt != NULL && attempt->sent);
+    return exchange->phase == PHASE_RELAYING || (attempt != nullptr && attempt->sent);
 }
 
 static void read_ahead(struct exchange *exchange)
@@ -161,7 +159,7 @@ static void report(struct exchange *exchange)
 void exchange_let_go(struct exchange *exchange)
 {
     attempt_free(exchange->responder);
-    exchange->responder = NULL;
+    exchange->responder = nullptr;
     upload_drop_held(&exchange->errand.upload);
 }
 

@@ -15,18 +15,18 @@ static bool has_tls_endpoint(const struct endpoint_list *endpoints)
 
 bool certificates_load(struct certificates *certificates, const struct settings *settings)
 {
-    *certificates = (struct certificates){0};
+    *certificates = (struct certificates){};
     bool loaded = true;
     if (settings->listen.cert_file[0] != '\0') {
         certificates->for_clients = tls_context_for_clients(
             settings->listen.cert_file, settings->listen.key_file, settings->listen.client_ca_file);
-        loaded = certificates->for_clients != NULL;
+        loaded = certificates->for_clients != nullptr;
     }
     if (has_tls_endpoint(&settings->upstream.url)) {
         certificates->for_upstream =
             tls_context_for_upstream(settings->upstream.ca_file, settings->upstream.server_name,
                                      settings->upstream.cert_file, settings->upstream.key_file);
-        loaded &= certificates->for_upstream != NULL;
+        loaded &= certificates->for_upstream != nullptr;
     }
     if (!loaded)
         certificates_free(certificates);

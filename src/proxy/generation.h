@@ -8,7 +8,7 @@
 #include "proxy/commons.h"
 
 struct certificates {
-    struct tls_context *for_clients, *for_upstream; /* NULL: not in use */
+    struct tls_context *for_clients, *for_upstream; /* nullptr: not in use */
 };
 
 /* False after a message that names the file and the cause. */

@@ -3,15 +3,14 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-static void on_bell(evutil_socket_t fd, short what, void *argument)
+static void on_bell(evutil_socket_t fd, short, void *argument)
 {
-    (void)what;
     struct inbox *inbox = argument;
     eventfd_t rings = 0;
     eventfd_read(fd, &rings);
     pthread_mutex_lock(&inbox->lock);
     struct buffer letters = inbox->letters;
-    inbox->letters = (struct buffer){0};
+    inbox->letters = (struct buffer){};
     pthread_mutex_unlock(&inbox->lock);
     for (size_t i = 0; i < letters.length / sizeof(struct letter); i++)
         inbox->read(inbox->owner, (const struct letter *)letters.data + i);
@@ -23,9 +22,9 @@ bool inbox_open(struct inbox *inbox, struct loop *loop,
 {
     *inbox = (struct inbox){
         .bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), .read = read, .owner = owner};
-    pthread_mutex_init(&inbox->lock, NULL);
+    pthread_mutex_init(&inbox->lock, nullptr);
     event_assign(&inbox->event, loop->base, inbox->bell, EV_READ | EV_PERSIST, on_bell, inbox);
-    return inbox->bell >= 0 && event_add(&inbox->event, NULL) == 0;
+    return inbox->bell >= 0 && event_add(&inbox->event, nullptr) == 0;
 }
 
 void inbox_close(struct inbox *inbox)

@@ -7,7 +7,8 @@
 struct lease *leases_find(struct leases *leases, const struct breaker *endpoint,
                           struct destination **destination)
 {
-    for (struct lease *lease = LIST_FIRST(leases); lease != NULL; lease = LIST_NEXT(lease, link)) {
+    for (struct lease *lease = LIST_FIRST(leases); lease != nullptr;
+         lease = LIST_NEXT(lease, link)) {
         for (size_t i = 0; i < lease->settings->upstream.url.count; i++) {
             if (lease->generation->breakers[i] == endpoint) {
                 *destination = &lease->destinations[i];
@@ -15,7 +16,7 @@ struct lease *leases_find(struct leases *leases, const struct breaker *endpoint,
             }
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct destination describe(const struct generation *generation, size_t index)
@@ -26,7 +27,7 @@ static struct destination describe(const struct generation *generation, size_t i
     enum x_forwarded x_forwarded = settings->upstream.x_forwarded;
     return (struct destination){
         .dialing = {.timeout = settings->upstream.connect_timeout,
-                    .tls = endpoint->tls ? generation->certificates.for_upstream : NULL,
+                    .tls = endpoint->tls ? generation->certificates.for_upstream : nullptr,
                     .trust = endpoint->tls ? generation->serial : 0},
         .endpoint = endpoint,
         .host = text_of(endpoint->authority),
@@ -45,8 +46,8 @@ struct lease *lease_new(struct leases *leases, struct generation *generation, st
     for (size_t i = 0; i < count; i++) {
         struct destination *destination = &lease->destinations[i];
         *destination = describe(generation, i);
-        struct destination *older = NULL;
-        if (leases_find(leases, generation->breakers[i], &older) != NULL) {
+        struct destination *older = nullptr;
+        if (leases_find(leases, generation->breakers[i], &older) != nullptr) {
             destination->leased = older->leased;
         } else {
             destination->leased = must_zeroed(sizeof *destination->leased);

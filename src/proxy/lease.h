@@ -41,7 +41,7 @@ static inline struct lease *lease_hold(struct lease *lease)
     return lease;
 }
 
-/* The newest lease that has the endpoint, or NULL. */
+/* The newest lease that has the endpoint, or nullptr. */
 struct lease *leases_find(struct leases *leases, const struct breaker *endpoint,
                           struct destination **destination);
 

@@ -3,7 +3,6 @@
 #define RETRYD_PROXY_LEDGER_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 
 /* One holder's part of the total. */

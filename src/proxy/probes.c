@@ -37,9 +37,9 @@ static void on_progress(void *owner)
 
 void probe_start(struct worker *worker, struct breaker *endpoint)
 {
-    struct destination *destination = NULL;
+    struct destination *destination = nullptr;
     struct lease *lease = leases_find(&worker->leases, endpoint, &destination);
-    if (lease == NULL) { /* a reload has removed it */
+    if (lease == nullptr) { /* a reload has removed it */
         gate_probed(worker->commons->gate, endpoint, false, worker->loop.now);
         return;
     }
@@ -53,8 +53,8 @@ void probe_start(struct worker *worker, struct breaker *endpoint)
 
 void probes_cancel(struct worker *worker)
 {
-    struct probe *next = NULL;
-    for (struct probe *probe = LIST_FIRST(&worker->probes); probe != NULL; probe = next) {
+    struct probe *next = nullptr;
+    for (struct probe *probe = LIST_FIRST(&worker->probes); probe != nullptr; probe = next) {
         next = LIST_NEXT(probe, link);
         end_probe(probe, false);
     }

@@ -6,7 +6,7 @@
 #include "http/body.h"
 #include "net/stream.h"
 
-enum { STEPS_PER_TURN = 8 }; /* reads of one body; then other connections have their turn */
+constexpr int STEPS_PER_TURN = 8; /* reads of one body; then other connections have their turn */
 
 struct pump {
     struct body body;

@@ -104,7 +104,7 @@ static void open_tunnel(struct exchange *exchange)
 {
     struct pump *upwards = &exchange->errand.upload.pump;
     body_free(&upwards->body);
-    *upwards = (struct pump){0};
+    *upwards = (struct pump){};
     body_begin_until_close(&upwards->body);
     body_begin_until_close(&exchange->responder->pump.body);
     exchange->sequel = SEQUEL_CLOSE;
@@ -114,7 +114,7 @@ static void open_tunnel(struct exchange *exchange)
 void relay_advance(struct exchange *exchange)
 {
     struct attempt *attempt = exchange->responder;
-    if (attempt->upstream == NULL) {
+    if (attempt->upstream == nullptr) {
         exchange->phase = PHASE_DONE;
         return;
     }
@@ -194,7 +194,7 @@ static void write_cause(const struct exchange *exchange, enum fault fault, struc
 
 void relay_own_response(struct exchange *exchange, enum fault fault)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
     write_cause(exchange, fault, &line);
     struct response response;
     response_make(&response, fault, line.length);

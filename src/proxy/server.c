@@ -13,9 +13,10 @@
 #include "net/listen_socket.h"
 #include "proxy/worker.h"
 
-enum { EXIT_BAD_SETTINGS = 2, SIGNAL_COUNT = 3 };
+constexpr int EXIT_BAD_SETTINGS = 2;
+constexpr int SIGNAL_COUNT = 3;
 
-static const duration DRAIN_CHECK = 5 * MILLISECOND;
+constexpr duration DRAIN_CHECK = 5 * MILLISECOND;
 
 /* Runs on the first worker's thread and loop. */
 struct server {
@@ -35,10 +36,10 @@ static struct settings *load(const struct settings_sources *sources,
                              struct certificates *certificates)
 {
     struct settings *settings = settings_load(sources);
-    if (settings == NULL || certificates_load(certificates, settings))
+    if (settings == nullptr || certificates_load(certificates, settings))
         return settings;
     settings_free(settings);
-    return NULL;
+    return nullptr;
 }
 
 bool server_check(const struct settings *settings)
@@ -53,7 +54,7 @@ bool server_check(const struct settings *settings)
 static void tell_workers(struct server *server, struct letter letter)
 {
     for (int i = 0; i < server->commons.worker_count; i++) {
-        if (letter.generation != NULL)
+        if (letter.generation != nullptr)
             generation_hold(letter.generation);
         inbox_post(&server->commons.workers[i]->inbox, letter);
     }
@@ -68,7 +69,7 @@ static void reload(struct server *server)
 {
     struct certificates certificates;
     struct settings *settings = load(server->sources, &certificates);
-    if (settings == NULL) {
+    if (settings == nullptr) {
         server->failed_reloads++;
         message("reload failed: the old settings stay in force");
         return;
@@ -102,9 +103,8 @@ static void begin_drain(struct server *server)
     message("draining");
 }
 
-static void on_signal(evutil_socket_t number, short what, void *argument)
+static void on_signal(evutil_socket_t number, short, void *argument)
 {
-    (void)what;
     struct server *server = argument;
     if (number == SIGHUP) {
         if (is_ready(server))
@@ -158,24 +158,18 @@ static void make_workers(struct server *server, const int *sockets)
     commons->workers = must(calloc((size_t)commons->worker_count, sizeof(void *)));
     for (int i = 0; i < commons->worker_count; i++) {
         commons->workers[i] = worker_new(commons, i, sockets[i], generation_hold(server->current));
-        must_start(commons->workers[i] != NULL, errno);
+        must_start(commons->workers[i] != nullptr, errno);
     }
 }
 
-/* They start with every signal blocked, which leaves signals to this thread. */
 static void start_threads(struct server *server)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     server->threads = must(calloc((size_t)server->commons.worker_count, sizeof(pthread_t)));
     for (int i = 1; i < server->commons.worker_count; i++) {
         int error =
-            pthread_create(&server->threads[i], NULL, worker_run, server->commons.workers[i]);
+            process_start_thread(&server->threads[i], worker_run, server->commons.workers[i]);
         must_start(error == 0, error);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static void take_control(struct server *server, int admin_socket)
@@ -184,7 +178,7 @@ static void take_control(struct server *server, int admin_socket)
     struct loop *loop = &server->commons.workers[0]->loop;
     for (size_t i = 0; i < SIGNAL_COUNT; i++) {
         evsignal_assign(&server->signals[i], loop->base, numbers[i], on_signal, server);
-        event_add(&server->signals[i], NULL);
+        event_add(&server->signals[i], nullptr);
     }
     timer_open(&server->drain_timer, loop, (struct waker){check_drain, server});
     if (admin_socket >= 0)
@@ -196,18 +190,16 @@ static void finish(struct server *server)
 {
     struct commons *commons = &server->commons;
     /* Removing the handlers lets a late signal kill the process while it writes out its log. */
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    process_block_signals(nullptr);
     for (int i = 1; i < commons->worker_count; i++)
-        pthread_join(server->threads[i], NULL);
+        pthread_join(server->threads[i], nullptr);
     if (commons->cut > 0)
         message("drain_timeout ran out: cut %zu request%s", commons->cut,
                 commons->cut == 1 ? "" : "s");
     for (size_t i = 0; i < SIGNAL_COUNT; i++)
         event_del(&server->signals[i]);
     timer_close(&server->drain_timer);
-    if (server->admin != NULL)
+    if (server->admin != nullptr)
         admin_free(server->admin);
     listen_address_release(&server->first->settings->admin.address);
     for (int i = 0; i < commons->worker_count; i++)
@@ -245,7 +237,7 @@ int server_run(const struct settings_sources *sources)
     library_memory_install();
     struct certificates certificates;
     struct settings *settings = load(sources, &certificates);
-    if (settings == NULL)
+    if (settings == nullptr)
         return EXIT_BAD_SETTINGS;
     struct server server = {.sources = sources, .drain_until = NEVER};
     struct commons *commons = &server.commons;

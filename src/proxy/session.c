@@ -6,16 +6,18 @@
 #include "net/tls_context.h"
 #include "proxy/exchange.h"
 
-enum { HEAD_STEP = 32 * 1024, STRAY_LINES_MOST = 4, FIRST_WINDOW = 12 * 1024 };
+constexpr size_t HEAD_STEP = 32 * 1024;
+constexpr int STRAY_LINES_MOST = 4;
+constexpr size_t FIRST_WINDOW = 12 * 1024;
 
 /* Pipelined requests that retryd answers by itself could keep a session going for ever. */
-enum { STATES_PER_TURN = 64 };
+constexpr int STATES_PER_TURN = 64;
 
 /* In a drain, a client that is between two requests gets this long to send the second, which is
  * then answered with Connection: close instead of being lost to a race. */
-static const duration DRAIN_IDLE = 250 * MILLISECOND;
-static const duration LINGER_MOST = SECOND;
-static const duration DRAIN_UPLOAD_MOST = 30 * SECOND;
+constexpr duration DRAIN_IDLE = 250 * MILLISECOND;
+constexpr duration LINGER_MOST = SECOND;
+constexpr duration DRAIN_UPLOAD_MOST = 30 * SECOND;
 
 struct session {
     struct worker *worker;
@@ -179,7 +181,7 @@ static void await_request(struct session *session)
 static void end_exchange(struct session *session)
 {
     exchange_free(session->exchange);
-    session->exchange = NULL;
+    session->exchange = nullptr;
 }
 
 static void serve(struct session *session)
@@ -223,7 +225,7 @@ static void flush(struct session *session)
             session->state = SESSION_OVER;
         return;
     }
-    if (session->exchange != NULL)
+    if (session->exchange != nullptr)
         end_exchange(session);
     if (session->sequel == SEQUEL_NEXT_REQUEST) {
         session->state = SESSION_WAITING;
@@ -251,7 +253,7 @@ static void linger(struct session *session)
 bool session_cut(struct session *session)
 {
     struct worker *worker = session->worker;
-    bool cuts = session->exchange != NULL;
+    bool cuts = session->exchange != nullptr;
     if (cuts)
         exchange_cut(session->exchange);
     if (cuts || !stream_is_flushed(&session->stream))
@@ -321,7 +323,7 @@ void session_start(struct worker *worker, struct client client)
     stream_open(&session->stream, &worker->loop, client.fd, waker);
     timer_open(&session->timer, &worker->loop, waker);
     struct tls_context *tls = worker->lease->generation->certificates.for_clients;
-    if (tls != NULL) {
+    if (tls != nullptr) {
         stream_start_tls(&session->stream, tls_accept(tls));
         session->state = SESSION_SHAKING_HANDS;
         session->head_began = worker->loop.now;

@@ -1,6 +1,7 @@
 #include "proxy/upload.h"
 
-enum { SMALL_BODY = 64 * 1024, CHUNKED_STEP = 64 * 1024 };
+constexpr size_t SMALL_BODY = 64 * 1024;
+constexpr size_t CHUNKED_STEP = 64 * 1024;
 
 static bool try_hold(struct upload *upload, uint64_t extra)
 {

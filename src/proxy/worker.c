@@ -6,7 +6,7 @@
 #include "proxy/probes.h"
 #include "proxy/session.h"
 
-static const duration TIDY_AFTER = 2 * SECOND;
+constexpr duration TIDY_AFTER = 2 * SECOND;
 
 void worker_add_session(struct worker *worker, int fd, struct session *session)
 {
@@ -23,13 +23,13 @@ void worker_add_session(struct worker *worker, int fd, struct session *session)
 
 void worker_remove_session(struct worker *worker, int fd)
 {
-    worker->sessions[fd] = NULL;
+    worker->sessions[fd] = nullptr;
     worker->commons->sessions--;
 }
 
 static void wake_client(struct worker *worker, size_t fd)
 {
-    if (fd < worker->session_room && worker->sessions[fd] != NULL)
+    if (fd < worker->session_room && worker->sessions[fd] != nullptr)
         session_advance(worker->sessions[fd]);
 }
 
@@ -77,7 +77,7 @@ static void take_generation(struct worker *worker, struct generation *generation
     struct lease *old = worker->lease;
     worker->lease =
         lease_new(&worker->leases, generation, &worker->loop, worker->resolver, worker->commons);
-    if (old != NULL)
+    if (old != nullptr)
         lease_release(old);
 }
 
@@ -138,7 +138,7 @@ struct worker *worker_new(struct commons *commons, int index, int socket,
     if (!loop_open(&worker->loop) ||
         !inbox_open(&worker->inbox, &worker->loop, on_letter, worker)) {
         free(worker);
-        return NULL;
+        return nullptr;
     }
     timer_open(&worker->gate_timer, &worker->loop, (struct waker){on_gate_due, worker});
     timer_open(&worker->tidy_timer, &worker->loop, (struct waker){on_tidy_due, worker});
@@ -156,11 +156,11 @@ void *worker_run(void *owner)
         (struct listener_events){on_accepted, on_accept_paused, on_accept_stopped, worker});
     event_base_dispatch(worker->loop.base);
     for (size_t fd = 0; fd < worker->session_room; fd++)
-        if (worker->sessions[fd] != NULL && session_cut(worker->sessions[fd]))
+        if (worker->sessions[fd] != nullptr && session_cut(worker->sessions[fd]))
             worker->commons->cut++;
     probes_cancel(worker);
     listener_free(worker->listener);
-    return NULL;
+    return nullptr;
 }
 
 void worker_free(struct worker *worker)

@@ -24,8 +24,8 @@ struct worker {
     bool draining;
 };
 
-/* Takes over the listening socket and one hold on the generation. NULL, with errno, if descriptors
- * have run out. */
+/* Takes over the listening socket and one hold on the generation. nullptr, with errno, if
+ * descriptors have run out. */
 struct worker *worker_new(struct commons *commons, int index, int socket,
                           struct generation *generation);
 

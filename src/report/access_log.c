@@ -3,20 +3,21 @@
 #include "report/access_log.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/process.h"
 #include "report/log_line.h"
 #include "report/log_output.h"
 
-enum { BATCH_BYTES = 128 * 1024, QUEUE_BYTES = 1024 * 1024 };
+constexpr size_t BATCH_BYTES = 128 * 1024;
+constexpr size_t QUEUE_BYTES = 1024 * 1024;
 
-#define BATCH_WAIT (20 * MILLISECOND)
+constexpr duration BATCH_WAIT = 20 * MILLISECOND;
 /* At the end, how long the reader may take nothing, and how long it has in all. */
-#define STALL_WAIT SECOND
-#define FLUSH_WAIT (3 * SECOND)
+constexpr duration STALL_WAIT = SECOND;
+constexpr duration FLUSH_WAIT = 3 * SECOND;
 
 struct access_log {
     pthread_mutex_t lock;
@@ -39,7 +40,7 @@ struct access_log *access_log_new(int fd)
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&log->changed, &attributes);
     pthread_condattr_destroy(&attributes);
-    pthread_mutex_init(&log->lock, NULL);
+    pthread_mutex_init(&log->lock, nullptr);
     log->output = log_output_open(fd);
     return log;
 }
@@ -80,7 +81,7 @@ static bool take_batch(struct access_log *log, struct buffer *batch)
 static void *run_writer(void *argument)
 {
     struct access_log *log = argument;
-    struct buffer batch = {0};
+    struct buffer batch = {};
     while (take_batch(log, &batch)) {
         for (struct text lines = buffer_text(&batch); lines.length > 0 && !log->abandoned;) {
             log->dropped += log_output_write(&log->output, &lines);
@@ -95,19 +96,14 @@ static void *run_writer(void *argument)
     pthread_mutex_unlock(&log->lock);
     if (abandoned)
         destroy(log);
-    return NULL;
+    return nullptr;
 }
 
 /* Signals are for the event loop. If no thread can be had, the next line tries again. */
 static void start_writer(struct access_log *log)
 {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&log->thread, NULL, run_writer, log) == 0)
+    if (process_start_thread(&log->thread, run_writer, log) == 0)
         log->writer = WRITER_RUNNING;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 /* False if the writer is stuck. It is not cancelled, since that loads libgcc_s at run time. */
@@ -127,7 +123,7 @@ static bool stop_writer(struct access_log *log)
     log->abandoned = !done;
     pthread_mutex_unlock(&log->lock);
     if (done)
-        pthread_join(thread, NULL);
+        pthread_join(thread, nullptr);
     else
         pthread_detach(thread);
     return done;
@@ -135,7 +131,7 @@ static bool stop_writer(struct access_log *log)
 
 void access_log_free(struct access_log *log)
 {
-    if (log != NULL && (log->writer == WRITER_NONE || stop_writer(log)))
+    if (log != nullptr && (log->writer == WRITER_NONE || stop_writer(log)))
         destroy(log);
 }
 

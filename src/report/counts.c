@@ -22,7 +22,7 @@ static inline void add(counter *count, uint64_t amount)
 static inline counter *counter_for(struct counts *counts, enum breakdown breakdown, int key)
 {
     struct tally *_Atomic *link = &counts->breakdowns[breakdown];
-    for (struct tally *tally = *link; tally != NULL; tally = *link) {
+    for (struct tally *tally = *link; tally != nullptr; tally = *link) {
         if (tally->key == key)
             return &tally->count;
         link = &tally->next;
@@ -87,15 +87,16 @@ void counts_merge(struct counts *sum, const struct counts *counts)
     for (int i = 0; i < TOTAL_COUNT; i++)
         add(&sum->totals[i], counts->totals[i]);
     for (enum breakdown i = 0; i < BREAKDOWN_COUNT; i++)
-        for (const struct tally *tally = counts->breakdowns[i]; tally != NULL; tally = tally->next)
+        for (const struct tally *tally = counts->breakdowns[i]; tally != nullptr;
+             tally = tally->next)
             add(counter_for(sum, i, tally->key), tally->count);
 }
 
 void counts_free(struct counts *counts)
 {
-    for (int i = 0; counts != NULL && i < BREAKDOWN_COUNT; i++) {
-        struct tally *next = NULL;
-        for (struct tally *tally = counts->breakdowns[i]; tally != NULL; tally = next) {
+    for (int i = 0; counts != nullptr && i < BREAKDOWN_COUNT; i++) {
+        struct tally *next = nullptr;
+        for (struct tally *tally = counts->breakdowns[i]; tally != nullptr; tally = next) {
             next = tally->next;
             free(tally);
         }

@@ -9,7 +9,7 @@
 
 typedef _Atomic uint64_t counter;
 
-enum total {
+enum total : uint8_t {
     TOTAL_ATTEMPTS,
     TOTAL_HEDGES,
     TOTAL_HEDGES_WON,
@@ -24,7 +24,7 @@ enum total {
 };
 
 /* Of the many keys that these could have, a route meets few, so each is a list that only grows. */
-enum breakdown {
+enum breakdown : uint8_t {
     BREAKDOWN_STATUS,
     BREAKDOWN_RETRY_CAUSE, /* an attempt's outcome */
     BREAKDOWN_OWN_RESPONSE,

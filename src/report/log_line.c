@@ -5,9 +5,11 @@
 #include "base/escape.h"
 
 /* So that a client cannot fill the log's queue with a few requests. */
-enum { LONGEST_PATH = 2048, LONGEST_WORD = 200 };
+constexpr int LONGEST_PATH = 2048;
+constexpr int LONGEST_WORD = 200;
 
-enum { TRACE_ID_START = 3, TRACE_ID_LENGTH = 32 };
+constexpr int TRACE_ID_START = 3;
+constexpr int TRACE_ID_LENGTH = 32;
 
 static void add_thousandths(struct buffer *out, int64_t count)
 {
@@ -47,7 +49,7 @@ static void add_time(struct buffer *out, struct log_stamp *stamp, struct timespe
 static struct text trace_id_of(struct text traceparent)
 {
     const size_t end = TRACE_ID_START + TRACE_ID_LENGTH;
-    const struct text none = {0};
+    const struct text none = {};
     if (traceparent.length <= end || traceparent.at[TRACE_ID_START - 1] != '-' ||
         traceparent.at[end] != '-')
         return none;
@@ -61,7 +63,7 @@ static void add_request(struct buffer *out, const struct request_record *record)
 {
     add_string(out, TEXT(",\"method\":"), text_first(record->method, LONGEST_WORD));
     add_string(out, TEXT(",\"path\":"), text_first(record->path, LONGEST_PATH));
-    if (record->route != NULL)
+    if (record->route != nullptr)
         add_string(out, TEXT(",\"route\":"), text_of(record->route));
     if (record->request_id.length > 0)
         add_string(out, TEXT(",\"request_id\":"), text_first(record->request_id, LONGEST_WORD));
@@ -94,7 +96,7 @@ static void add_attempt(struct buffer *out, const struct attempt_record *attempt
     attempt_outcome_print(attempt_outcome(attempt), out);
     add_milliseconds(out, TEXT("\",\"delay_ms\":"), attempt->delay);
     add_milliseconds(out, TEXT(",\"duration_ms\":"), attempt->took);
-    if (attempt->endpoint != NULL)
+    if (attempt->endpoint != nullptr)
         add_string(out, TEXT(",\"endpoint\":"), text_of(attempt->endpoint));
     if (attempt->hedge)
         buffer_add(out, TEXT(",\"hedge\":true"));

@@ -49,7 +49,7 @@ static struct text next_piece(const struct log_output *output, struct text lines
     if (output->is_file || lines.length <= PIPE_BUF)
         return lines;
     const char *last = memrchr(lines.at, '\n', PIPE_BUF);
-    return last != NULL ? text_first(lines, (size_t)(last - lines.at) + 1) : first_line(lines);
+    return last != nullptr ? text_first(lines, (size_t)(last - lines.at) + 1) : first_line(lines);
 }
 
 /* A longer line is sure to go in one piece only into an empty pipe. */

@@ -35,9 +35,9 @@ static int compare_names(const void *a, const void *b)
 
 void metrics_free(struct metrics *metrics)
 {
-    if (metrics == NULL)
+    if (metrics == nullptr)
         return;
-    while (metrics->first != NULL) {
+    while (metrics->first != nullptr) {
         struct route_metrics *route = metrics->first;
         metrics->first = route->next;
         tdelete(route, &metrics->by_name, compare_names);
@@ -53,7 +53,7 @@ struct route_metrics *metrics_route(struct metrics *metrics, const char *name)
 {
     struct route_metrics wanted = {.name = (char *)name};
     struct route_metrics **known = tfind(&wanted, &metrics->by_name, compare_names);
-    if (known != NULL)
+    if (known != nullptr)
         return *known;
     struct route_metrics *route =
         must_zeroed(sizeof *route + (size_t)metrics->workers * sizeof(struct counts *));
@@ -66,28 +66,28 @@ struct route_metrics *metrics_route(struct metrics *metrics, const char *name)
 }
 
 /* Not inlined, so that its cost can be measured. */
-__attribute__((noinline)) void metrics_count(struct route_metrics *route, int worker,
-                                             const struct request_record *record)
+[[gnu::noinline]] void metrics_count(struct route_metrics *route, int worker,
+                                     const struct request_record *record)
 {
     struct counts *counts = atomic_load_explicit(&route->by_worker[worker], memory_order_relaxed);
-    if (counts == NULL) {
+    if (counts == nullptr) {
         counts = must_zeroed(sizeof *counts);
         route->by_worker[worker] = counts;
     }
     counts_add_request(counts, record);
 }
 
-/* NULL for a route that has had no request. The first route always shows, so that a new process
+/* nullptr for a route that has had no request. The first route always shows, so that a new process
  * has series for its first failures to raise. */
 static struct counts *sum_of_workers(const struct metrics *metrics,
                                      const struct route_metrics *route)
 {
-    struct counts *sum = route == metrics->first ? must_zeroed(sizeof *sum) : NULL;
+    struct counts *sum = route == metrics->first ? must_zeroed(sizeof *sum) : nullptr;
     for (int i = 0; i < metrics->workers; i++) {
         const struct counts *counts = route->by_worker[i];
-        if (counts == NULL)
+        if (counts == nullptr)
             continue;
-        if (sum == NULL)
+        if (sum == nullptr)
             sum = must_zeroed(sizeof *sum);
         counts_merge(sum, counts);
     }
@@ -98,9 +98,10 @@ void metrics_write(struct metrics *metrics, const struct readings *readings, str
 {
     struct route_reading *routes = must_zeroed((metrics->route_count + 1) * sizeof *routes);
     size_t count = 0;
-    for (const struct route_metrics *route = metrics->first; route != NULL; route = route->next) {
+    for (const struct route_metrics *route = metrics->first; route != nullptr;
+         route = route->next) {
         struct counts *sum = sum_of_workers(metrics, route);
-        if (sum != NULL)
+        if (sum != nullptr)
             routes[count++] = (struct route_reading){route->name, sum};
     }
     metrics_page_add_routes(page, routes, count);

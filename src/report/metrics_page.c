@@ -62,7 +62,7 @@ static void add_breakdown(struct buffer *page, const struct family *family,
                           const struct route_reading *route)
 {
     const struct tally *tally = route->counts->breakdowns[family->source];
-    for (; tally != NULL; tally = tally->next)
+    for (; tally != nullptr; tally = tally->next)
         add_keyed(page, family, "", route, tally->key, tally->count);
 }
 
@@ -127,23 +127,23 @@ static const struct family families[] = {
     {"requests_total", "counter", "Requests that ended, by the status sent; 0 if none was.",
      add_breakdown, BREAKDOWN_STATUS, "status", print_status},
     {"attempts_total", "counter", "Attempts: first ones, retries and hedges.", add_total,
-     TOTAL_ATTEMPTS, NULL, NULL},
+     TOTAL_ATTEMPTS, nullptr, nullptr},
     {"retries_total", "counter", "Retries, by the status or error of the attempt before.",
      add_breakdown, BREAKDOWN_RETRY_CAUSE, "cause", attempt_outcome_print},
     {"stops_total", "counter", "Requests that failed, by why retrying ended.", add_stops, 0,
      "reason", print_reason},
     {"saved_total", "counter", "Requests that succeeded after a retry or, with none, a wait.",
      add_saved, 0, "by", print_saver},
-    {"hedges_total", "counter", "Attempts sent beside a slow one.", add_total, TOTAL_HEDGES, NULL,
-     NULL},
+    {"hedges_total", "counter", "Attempts sent beside a slow one.", add_total, TOTAL_HEDGES,
+     nullptr, nullptr},
     {"hedges_won_total", "counter", "Hedges whose success was relayed.", add_total,
-     TOTAL_HEDGES_WON, NULL, NULL},
+     TOTAL_HEDGES_WON, nullptr, nullptr},
     {"own_responses_total", "counter", "Responses made here because the service gave none.",
      add_breakdown, BREAKDOWN_OWN_RESPONSE, "error", print_fault},
     {"refusals_total", "counter", "Requests refused as malformed or over a limit.", add_breakdown,
      BREAKDOWN_REFUSAL, "error", print_fault},
     {"cut_responses_total", "counter", "Responses that began and did not end.", add_total,
-     TOTAL_CUT, NULL, NULL},
+     TOTAL_CUT, nullptr, nullptr},
     {"request_duration_seconds", "histogram",
      "Time from a request's head to the end of its response, with every attempt and wait.",
      add_histogram, 0, "le", print_bound},

@@ -4,7 +4,9 @@
 
 #include "base/memory.h"
 
-enum { FIRST_CAPACITY = 8, KEPT_CAPACITY = 4096, STALE_ALLOWED = 1 << 20 };
+constexpr int FIRST_CAPACITY = 8;
+constexpr int KEPT_CAPACITY = 4096;
+constexpr int STALE_ALLOWED = 1 << 20;
 
 /* One whose timer has since been moved or cleared is stale, and is dropped later. */
 struct appointment {
@@ -31,7 +33,7 @@ static void drop_stale(struct agenda *agenda)
             slot->count = kept;
             if (kept == 0) {
                 free(slot->items);
-                *slot = (struct agenda_slot){0};
+                *slot = (struct agenda_slot){};
                 agenda->filled[level] &= ~((uint64_t)1 << digit);
             }
         }
@@ -79,7 +81,7 @@ static inline void empty_first_slot(struct agenda *agenda, int level)
     slot->taken = slot->count = 0;
     if (slot->capacity > KEPT_CAPACITY) {
         free(slot->items);
-        *slot = (struct agenda_slot){0};
+        *slot = (struct agenda_slot){};
     }
     agenda->filled[level] &= agenda->filled[level] - 1;
 }

@@ -5,12 +5,13 @@
 #ifndef RETRYD_SIM_AGENDA_H
 #define RETRYD_SIM_AGENDA_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/clock.h"
 
-enum { AGENDA_DIGIT_BITS = 6, AGENDA_DIGITS = 1 << AGENDA_DIGIT_BITS, AGENDA_LEVELS = 11 };
+constexpr int AGENDA_DIGIT_BITS = 6;
+constexpr int AGENDA_DIGITS = 1 << AGENDA_DIGIT_BITS;
+constexpr int AGENDA_LEVELS = 11;
 
 /* All zeros but `kind` is a timer that is not set. Once set, it must stay in memory until the
  * agenda is reset. */

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "sim/request.h"
 
-enum { EVENTS_PER_TICK = 1 << 14 };
+constexpr int EVENTS_PER_TICK = 1 << 14;
 
 struct trial {
     const struct setup *setup;
@@ -36,9 +36,9 @@ static void start_sidecar(struct trial *trial, struct sidecar *sidecar)
 static void start_probe(struct world *world, struct sidecar *sidecar)
 {
     const struct service_fault *barrier = service_barrier(&world->service, world->agenda->now);
-    sidecar->probe_connects = barrier == NULL;
+    sidecar->probe_connects = barrier == nullptr;
     sidecar->probe_ends = world->agenda->now + world_connect_time(world, barrier);
-    world->ledger->failed_connects += barrier != NULL;
+    world->ledger->failed_connects += barrier != nullptr;
 }
 
 static void obey_gate(struct world *world, struct sidecar *sidecar)
@@ -118,7 +118,7 @@ static bool play(struct trial *trial)
     for (uint64_t events = 0; world->ledger->requests < goal; events++) {
         if (world->requests->count > (size_t)setup->open_max)
             return false;
-        if (events % EVENTS_PER_TICK == 0 && setup->tick != NULL)
+        if (events % EVENTS_PER_TICK == 0 && setup->tick != nullptr)
             setup->tick(setup->watcher);
         /* Every open request has a deadline, so there is a timer. */
         handle(trial, agenda_advance(world->agenda));
@@ -130,8 +130,8 @@ bool engine_run(const struct setup *setup, struct ledger *ledger)
 {
     struct random seeds = {setup->seed};
     ledger->faulty = faults_period(setup->scenario->faults);
-    struct agenda agenda = {0};
-    struct request_pool requests = {0};
+    struct agenda agenda = {};
+    struct request_pool requests = {};
     bool finished = true;
     while (finished && ledger->trials < setup->scenario->trials) {
         struct trial trial = {.setup = setup, .arrival_timer.kind = TIMER_ARRIVAL};

@@ -6,7 +6,7 @@
 #include "sim/ledger.h"
 #include "sim/scenario.h"
 
-enum { OPEN_REQUESTS_MAX = 2000000 };
+constexpr int OPEN_REQUESTS_MAX = 2000000;
 
 struct setup {
     const struct scenario *scenario;

@@ -7,15 +7,15 @@
 static const char *const KIND_WORDS[FAULT_KIND_COUNT] = {"error",  "reset", "slow",     "stall",
                                                          "refuse", "crash", "blackhole"};
 
-enum { EVERY_KIND = (1 << FAULT_KIND_COUNT) - 1 };
+constexpr int EVERY_KIND = (1 << FAULT_KIND_COUNT) - 1;
 
 static const struct service_fault PLAIN = {.lasts = NEVER, .share = 1, .status = 503};
 
-#define DETAIL(word, value_type, field, low, high)                                             \
-    {                                                                                          \
-        .key = (word), .type = &(value_type), .offset = offsetof(struct service_fault, field), \
-        RANGE(low, high)                                                                       \
-    }
+#define DETAIL(word, value_type, field, low, high)    \
+    {.key = (word),                                   \
+     .type = &(value_type),                           \
+     .offset = offsetof(struct service_fault, field), \
+     RANGE(low, high)}
 
 /* The words that may follow a fault's kind, each before its value. */
 static const struct detail {
@@ -61,7 +61,7 @@ static const struct detail *detail_named(struct text word)
     for (size_t i = 0; i < COUNT_OF(DETAILS); i++)
         if (text_equals_any_case(word, text_of(DETAILS[i].setting.key)))
             return &DETAILS[i];
-    return NULL;
+    return nullptr;
 }
 
 /* A value may be two words, as in "1500 ms". */
@@ -71,7 +71,7 @@ static struct text take_value(struct text *rest)
     struct text first = take_word(rest);
     struct text ahead = *rest;
     if (first.length > 0 && isdigit((unsigned char)first.at[first.length - 1]) &&
-        detail_named(take_word(&ahead)) == NULL)
+        detail_named(take_word(&ahead)) == nullptr)
         *rest = ahead;
     return text_trim(text_first(all, all.length - rest->length));
 }
@@ -95,7 +95,7 @@ static bool read_details(struct reading *reading, struct text rest, struct servi
     while (rest.length > 0) {
         struct text word = take_word(&rest);
         const struct detail *detail = detail_named(word);
-        if (detail == NULL)
+        if (detail == nullptr)
             return reading_fails(reading,
                                  "expected at, for, share, status, retry_after, latency, or a "
                                  "comma before the next fault, not '%.*s'",
@@ -157,9 +157,8 @@ static void print_fault(const struct service_fault *fault, struct buffer *out)
     }
 }
 
-static void print_faults(const struct setting *setting, const void *value, struct buffer *out)
+static void print_faults(const struct setting *, const void *value, struct buffer *out)
 {
-    (void)setting;
     const struct fault_list *faults = value;
     for (size_t i = 0; i < faults->count; i++) {
         buffer_add(out, text_of(i > 0 ? ", " : ""));

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "config/table.h"
 
-enum { FAULTS_MAX = 64 };
+constexpr int FAULTS_MAX = 64;
 
 enum fault_kind {
     FAULT_ERROR,     /* answers with `status` */

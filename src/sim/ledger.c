@@ -61,5 +61,5 @@ void ledger_end_trial(struct ledger *ledger)
     ledger->recovery += (double)greatest(trial->last_trouble - ledger->faulty.to, 0);
     ledger->last_failure += (double)greatest(trial->last_failure - ledger->faulty.to, 0);
     ledger->trials++;
-    ledger->trial = (struct ledger_trial){0};
+    ledger->trial = (struct ledger_trial){};
 }

@@ -7,7 +7,7 @@
 #include "sim/histogram.h"
 #include "sim/timeline.h"
 
-enum { PEAK_WINDOW_MS = 50 };
+constexpr int PEAK_WINDOW_MS = 50;
 
 /* The most events in any window, which slides by the millisecond. */
 struct peak {

@@ -8,7 +8,8 @@
 #include "sim/ranking.h"
 #include "sim/svg.h"
 
-enum { TIME_BARS = 240, DELAY_BARS = 160 };
+constexpr int TIME_BARS = 240;
+constexpr int DELAY_BARS = 160;
 
 static const char HEAD[] =
     "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -172,7 +173,7 @@ static bool plays_a_part(struct text heading)
 
 static void write_settings(struct buffer *out, const struct study *study)
 {
-    struct buffer settings = {0};
+    struct buffer settings = {};
     settings_print(study->setup.settings, &settings);
     open_section(out, "Settings", "Save this as a scenario file to play it again.");
     buffer_add(out, TEXT("<pre>"));

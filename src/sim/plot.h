@@ -7,7 +7,8 @@
 #include "sim/format.h"
 #include "sim/histogram.h"
 
-enum { PLOT_BARS_MAX = 256, PLOT_LAYERS_MAX = 3 };
+constexpr int PLOT_BARS_MAX = 256;
+constexpr int PLOT_LAYERS_MAX = 3;
 
 struct study;
 

@@ -4,7 +4,7 @@
 
 #include "sim/jitter.h"
 
-static const double LEVEL_WITHIN = 0.03;
+constexpr double LEVEL_WITHIN = 0.03;
 
 static const char *const TITLES[FIGURE_COUNT] = {
     [FIGURE_FAILED] = "Fewest failures",
@@ -33,7 +33,7 @@ static bool is_judged(const struct study *study, enum figure figure)
     /* Where there is a recovery time, it says the same as the time to finish, and more sharply. */
     if (figure == FIGURE_DURATION)
         return !study_shows_figure(study, FIGURE_RECOVERY);
-    return TITLES[figure] != NULL && study_shows_figure(study, figure);
+    return TITLES[figure] != nullptr && study_shows_figure(study, figure);
 }
 
 static unsigned best_on(const struct study *study, enum figure figure)
@@ -82,7 +82,7 @@ static unsigned best_overall(const struct study *study, const struct ranking *ra
 
 struct ranking ranking_of(const struct study *study)
 {
-    struct ranking ranking = {0};
+    struct ranking ranking = {};
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++)
         if (is_judged(study, figure))
             ranking.best[figure] = best_on(study, figure);

@@ -5,7 +5,8 @@
 
 #include "base/memory.h"
 
-enum { FIRST_ERROR_STATUS = 400, HUGE_PAGE = 2 * 1024 * 1024 };
+constexpr int FIRST_ERROR_STATUS = 400;
+constexpr size_t HUGE_PAGE = 2 * 1024 * 1024;
 
 enum stage {
     STAGE_FREE,
@@ -25,7 +26,7 @@ struct attempt {
 
 struct request {
     struct timer timer;      /* first, so that the timer leads to its owner */
-    struct sidecar *sidecar; /* NULL while it is spare */
+    struct sidecar *sidecar; /* nullptr while it is spare */
     struct request *next_spare;
     uint64_t ticket;
     instant began, last_ended;
@@ -35,7 +36,7 @@ struct request {
     struct call call;
 };
 
-enum { PER_BLOCK = HUGE_PAGE / sizeof(struct request) };
+constexpr size_t PER_BLOCK = HUGE_PAGE / sizeof(struct request);
 
 struct request *request_with_ticket(const struct request_pool *pool, uint64_t ticket)
 {
@@ -54,7 +55,7 @@ static void add_block(struct request_pool *pool)
 static struct request *take_spare(struct request_pool *pool)
 {
     struct request *request = pool->spare;
-    if (request != NULL) {
+    if (request != nullptr) {
         pool->spare = request->next_spare;
         return request;
     }
@@ -114,7 +115,7 @@ static void send_attempt(struct world *world, struct request *request, const str
         histogram_add(&world->ledger->delays, now - request->last_ended);
     }
     const struct service_fault *barrier = service_barrier(&world->service, now);
-    if (barrier != NULL) {
+    if (barrier != nullptr) {
         world->ledger->failed_connects++;
         attempt->stage = STAGE_INBOUND;
         attempt->at = now + world_connect_time(world, barrier);
@@ -160,16 +161,16 @@ static void finish(struct world *world, struct request *request, enum stop_reaso
     ledger_request(world->ledger, ending, world->agenda->now);
     call_end(&request->call, world->agenda->now);
     agenda_set(world->agenda, &request->timer, NEVER);
-    request->sidecar = NULL;
+    request->sidecar = nullptr;
     request->next_spare = world->requests->spare;
     world->requests->spare = request;
 }
 
 static struct attempt *earliest_attempt(struct request *request)
 {
-    struct attempt *earliest = NULL;
+    struct attempt *earliest = nullptr;
     for (struct attempt *each = request->attempts; each < request->attempts + CALL_SLOTS; each++)
-        if (each->stage != STAGE_FREE && (earliest == NULL || each->at < earliest->at))
+        if (each->stage != STAGE_FREE && (earliest == nullptr || each->at < earliest->at))
             earliest = each;
     return earliest;
 }
@@ -177,8 +178,8 @@ static struct attempt *earliest_attempt(struct request *request)
 /* Moves attempts through the stages that have ended. True if the call has news from one. */
 static bool move_attempts(struct world *world, struct request *request)
 {
-    struct attempt *attempt = NULL;
-    while ((attempt = earliest_attempt(request)) != NULL && attempt->at <= world->agenda->now) {
+    struct attempt *attempt = nullptr;
+    while ((attempt = earliest_attempt(request)) != nullptr && attempt->at <= world->agenda->now) {
         if (attempt->stage == STAGE_INBOUND) {
             report(world, request, attempt);
             return true;
@@ -205,7 +206,7 @@ static void obey_call(struct world *world, struct request *request)
         } else if (!move_attempts(world, request)) {
             const struct attempt *next = earliest_attempt(request);
             agenda_set(world->agenda, &request->timer,
-                       next != NULL ? least(next->at, step.at) : step.at);
+                       next != nullptr ? least(next->at, step.at) : step.at);
             return;
         }
     }
@@ -214,7 +215,7 @@ static void obey_call(struct world *world, struct request *request)
 void request_advance(struct world *world, struct request *request)
 {
     struct sidecar *sidecar = request->sidecar;
-    if (sidecar == NULL)
+    if (sidecar == nullptr)
         return;
     move_attempts(world, request);
     obey_call(world, request);
@@ -243,7 +244,7 @@ void requests_end(struct world *world)
 {
     for (size_t i = 0; i < world->requests->count; i++) {
         struct request *request = request_with_ticket(world->requests, i);
-        if (request->sidecar != NULL)
+        if (request->sidecar != nullptr)
             call_end(&request->call, world->agenda->now);
     }
 }

@@ -3,19 +3,17 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "scenarios.h"
+#include "sim/built_in.h"
 #include "sim/format.h"
 
-static const struct built_in {
-    const char *name, *text;
-} BUILT_INS[] = {BUILT_IN_FILES, {NULL, NULL}};
-
-#define KEY(name, value_type, preset_text, values, help_text)                       \
-    {                                                                               \
-        .section = "scenario", .key = #name, .type = &TYPE_##value_type,            \
-        .offset = offsetof(struct scenario, name), .preset = (preset_text), values, \
-        .help = (help_text)                                                         \
-    }
+#define KEY(name, value_type, preset_text, values, help_text) \
+    {.section = "scenario",                                   \
+     .key = #name,                                            \
+     .type = &TYPE_##value_type,                              \
+     .offset = offsetof(struct scenario, name),               \
+     .preset = (preset_text),                                 \
+     values,                                                  \
+     .help = (help_text)}
 
 static const struct setting KEYS[] = {
     KEY(description, STRING, "", ANY, "What happens, for the head of the report"),
@@ -64,7 +62,7 @@ void scenario_summarize(const struct scenario *scenario, struct buffer *out)
     if (scenario->clients > 0)
         buffer_printf(out, "Clients: %d. ", scenario->clients);
     buffer_add(out, text_of(scenario->faults.count > 0 ? "Faults: " : "No faults"));
-    TYPE_FAULTS.print(NULL, &scenario->faults, out);
+    TYPE_FAULTS.print(nullptr, &scenario->faults, out);
     buffer_add(out, TEXT("."));
 }
 
@@ -81,12 +79,9 @@ static void check(struct loading *loading, const void *values)
 
 struct supplement scenario_supplement(struct scenario *scenario, const char *name)
 {
-    const struct built_in *built_in = BUILT_INS;
-    while (built_in->name != NULL && strcmp(built_in->name, name) != 0)
-        built_in++;
     return (struct supplement){.table = {KEYS, COUNT_OF(KEYS)},
                                .values = scenario,
                                .file = name,
-                               .text = built_in->text,
+                               .text = built_in_scenario(name),
                                .check = check};
 }

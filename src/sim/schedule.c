@@ -5,7 +5,8 @@
 #include "base/memory.h"
 #include "policy/backoff.h"
 
-enum { REQUESTS_MOST = 200000, DRAWS_MOST = 5000000 };
+constexpr int REQUESTS_MOST = 200000;
+constexpr int DRAWS_MOST = 5000000;
 
 struct sampler {
     struct random random;
@@ -18,7 +19,7 @@ struct sampler {
 
 static void bound(const struct backoff_rules *rules, int retry, struct scheduled_retry *row)
 {
-    struct scheduled_retry before = retry > 1 ? row[-1] : (struct scheduled_retry){0};
+    struct scheduled_retry before = retry > 1 ? row[-1] : (struct scheduled_retry){};
     duration low = backoff_range(rules, retry, before.delay[STATISTIC_LEAST]).low;
     duration high = backoff_range(rules, retry, before.delay[STATISTIC_GREATEST]).high;
     row->delay[STATISTIC_LEAST] = greatest(low, rules->min);
@@ -32,7 +33,7 @@ static void take_quantiles(struct histogram *histogram, duration *statistics)
 {
     statistics[STATISTIC_MEDIAN] = histogram_quantile(histogram, 0.5);
     statistics[STATISTIC_P99] = histogram_quantile(histogram, 0.99);
-    *histogram = (struct histogram){0};
+    *histogram = (struct histogram){};
 }
 
 static void sample(struct schedule *schedule, struct sampler *sampler, int retry)

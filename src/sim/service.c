@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { STATUS_OK = 200, STATUS_CONFLICT = 409, STATUS_OVERLOADED = 503 };
+constexpr int STATUS_OK = 200;
+constexpr int STATUS_CONFLICT = 409;
+constexpr int STATUS_OVERLOADED = 503;
 
 /* Marsaglia's polar method, which gives two at a time. */
 static double standard_normal(struct service *service)
@@ -39,7 +41,7 @@ const struct service_fault *service_barrier(const struct service *service, insta
     for (size_t i = 0; i < faults.count; i++)
         if (fault_bars_connections(&faults.items[i]) && fault_covers(&faults.items[i], now))
             return &faults.items[i];
-    return NULL;
+    return nullptr;
 }
 
 /* When the first fault of this kind begins, after `since`. */
@@ -70,13 +72,13 @@ static const struct service_fault *strikes(struct service *service, enum fault_k
             (fault->share >= 1 || random_fraction(service->random) < fault->share))
             return fault;
     }
-    return NULL;
+    return nullptr;
 }
 
 static instant clear_of(struct service *service, enum fault_kind kind, instant at)
 {
-    const struct service_fault *fault = NULL;
-    while ((fault = strikes(service, kind, at)) != NULL)
+    const struct service_fault *fault = nullptr;
+    while ((fault = strikes(service, kind, at)) != nullptr)
         at = fault_end(fault);
     return at;
 }
@@ -101,10 +103,10 @@ static instant take_turn(struct service *service, instant now)
 
 static struct outcome outcome_of(struct service *service, uint64_t version, instant now)
 {
-    if (strikes(service, FAULT_RESET, now) != NULL)
+    if (strikes(service, FAULT_RESET, now) != nullptr)
         return (struct outcome){.kind = OUTCOME_BROKEN};
     const struct service_fault *error = strikes(service, FAULT_ERROR, now);
-    if (error != NULL)
+    if (error != nullptr)
         return (struct outcome){.status = error->status, .retry_after = error->retry_after};
     if (service->scenario->work == WORK_UPDATE) {
         if (version != service->version)
@@ -124,8 +126,9 @@ static struct reply serve(struct service *service, uint64_t version, instant now
         return (struct reply){now, {.status = STATUS_OVERLOADED}};
 
     const struct service_fault *slow = strikes(service, FAULT_SLOW, now);
-    duration latency =
-        slow != NULL ? slow->latency : around(service, scenario->latency, scenario->latency_spread);
+    duration latency = slow != nullptr
+                           ? slow->latency
+                           : around(service, scenario->latency, scenario->latency_spread);
     instant done = clear_of(service, FAULT_STALL, instant_after(take_turn(service, now), latency));
     struct outcome outcome = outcome_of(service, version, now);
     instant crash = next_start(service, FAULT_CRASH, now);
@@ -137,7 +140,7 @@ static struct reply serve(struct service *service, uint64_t version, instant now
 struct reply service_receive(struct service *service, uint64_t version, instant now)
 {
     struct reply reply = {now, {.kind = OUTCOME_BROKEN}};
-    if (service_barrier(service, now) == NULL)
+    if (service_barrier(service, now) == nullptr)
         reply = serve(service, version, now);
     reply.at = instant_after(clear_of(service, FAULT_BLACKHOLE, reply.at), service_trip(service));
     return reply;

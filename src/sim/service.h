@@ -24,7 +24,7 @@ struct reply {
 
 duration service_trip(struct service *service);
 
-/* What keeps a connection from being made now, or NULL. */
+/* What keeps a connection from being made now, or nullptr. */
 const struct service_fault *service_barrier(const struct service *service, instant now);
 
 /* Whether a connection that was open at `since` has been closed by `now`. */

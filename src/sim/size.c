@@ -4,11 +4,9 @@
 
 #include "base/message.h"
 
-enum {
-    ATTEMPTS_MAX = 500000000, /* a few minutes */
-    SIDECAR_COST = 10,        /* starting one takes about as long as this many attempts */
-    PROBES_PER_SECOND = 40,
-};
+constexpr int ATTEMPTS_MAX = 500000000; /* a few minutes */
+constexpr int SIDECAR_COST = 10;        /* starting one takes about as long as this many attempts */
+constexpr int PROBES_PER_SECOND = 40;
 
 static double seconds(duration length)
 {

@@ -84,7 +84,7 @@ bool study_play(struct study *study, bool compare, study_progress *progress, voi
         return false;
     struct watch watch = {study, progress, context};
     struct setup setup = study->setup;
-    setup.tick = progress != NULL ? tick : NULL;
+    setup.tick = progress != nullptr ? tick : nullptr;
     setup.watcher = &watch;
     for (int i = 0; i < study->run_count; i++) {
         struct run *run = &study->runs[i];
@@ -108,7 +108,7 @@ const char *study_stop_word(enum stop_reason reason)
 
 bool study_shows_figure(const struct study *study, enum figure figure)
 {
-    return FIGURES[figure].label != NULL && !isnan(study->runs[0].figures[figure]);
+    return FIGURES[figure].label != nullptr && !isnan(study->runs[0].figures[figure]);
 }
 
 bool study_shows_stop(const struct study *study, enum stop_reason reason)

@@ -4,18 +4,16 @@
 
 #include "sim/jitter.h"
 
-enum {
-    WIDTH = 920,
-    LEFT = 64,
-    PLOT_WIDTH = WIDTH - LEFT - 24,
-    HEAD = 34,
-    PANEL_HEAD = 32,
-    HEIGHT_ALONE = 190,
-    HEIGHT_COMPARED = 84,
-    FOOT = 32,
-    MOST_TICKS = 12,
-    LETTER_WIDTH = 7,
-};
+constexpr int WIDTH = 920;
+constexpr int LEFT = 64;
+constexpr int PLOT_WIDTH = WIDTH - LEFT - 24;
+constexpr int HEAD = 34;
+constexpr int PANEL_HEAD = 32;
+constexpr int HEIGHT_ALONE = 190;
+constexpr int HEIGHT_COMPARED = 84;
+constexpr int FOOT = 32;
+constexpr int MOST_TICKS = 12;
+constexpr int LETTER_WIDTH = 7;
 
 #define INK "#1c2733"
 #define FAULT_COLOUR "#fbe4e4"

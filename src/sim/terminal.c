@@ -7,8 +7,13 @@
 #include "sim/jitter.h"
 #include "sim/ranking.h"
 
-enum { LABEL_WIDTH = 26, CELL_WIDTH = 13, AXIS_WIDTH = 8, TICK_SPACING = 10, EIGHTHS = 8 };
-enum { ROWS_ALONE = 6, ROWS_COMPARED = 3 };
+constexpr int LABEL_WIDTH = 26;
+constexpr int CELL_WIDTH = 13;
+constexpr int AXIS_WIDTH = 8;
+constexpr int TICK_SPACING = 10;
+constexpr int EIGHTHS = 8;
+constexpr int ROWS_ALONE = 6;
+constexpr int ROWS_COMPARED = 3;
 
 void terminal_text(struct buffer *out, const char *text)
 {

@@ -5,7 +5,7 @@
 #include "sim/plot.h"
 #include "sim/study.h"
 
-enum { TERMINAL_BARS = 68 };
+constexpr int TERMINAL_BARS = 68;
 
 void terminal_study(struct buffer *out, const struct study *study);
 void terminal_plot(struct buffer *out, const struct plot *plot);

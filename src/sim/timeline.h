@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 
-enum { TIMELINE_BINS = 1024 };
+constexpr int TIMELINE_BINS = 1024;
 
-#define TIMELINE_FIRST_WIDTH (50 * MILLISECOND)
+constexpr duration TIMELINE_FIRST_WIDTH = 50 * MILLISECOND;
 
 enum series {
     SERIES_FIRST_ATTEMPTS, /* as they reach the service */

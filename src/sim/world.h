@@ -39,7 +39,7 @@ struct world {
 /* How long it takes to learn whether a connection can be made now. */
 static inline duration world_connect_time(struct world *world, const struct service_fault *barrier)
 {
-    if (barrier != NULL && barrier->kind == FAULT_BLACKHOLE)
+    if (barrier != nullptr && barrier->kind == FAULT_BLACKHOLE)
         return world->connect_timeout;
     return 2 * service_trip(&world->service);
 }

@@ -4,14 +4,16 @@
 #include <err.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MAX_SOCKETS = 16384, MAX_EVENTS = 256, BACKLOG = 4096, BUFFER_BYTES = 256 * 1024 };
+constexpr int MAX_SOCKETS = 16384;
+constexpr int MAX_EVENTS = 256;
+constexpr int BACKLOG = 4096;
+constexpr size_t BUFFER_BYTES = 256 * 1024;
 
 struct relay {
     int poller, listener;
@@ -23,7 +25,7 @@ struct relay {
 static struct sockaddr_in loopback(const char *port)
 {
     return (struct sockaddr_in){.sin_family = AF_INET,
-                                .sin_port = htons((uint16_t)strtol(port, NULL, 10)),
+                                .sin_port = htons((uint16_t)strtol(port, nullptr, 10)),
                                 .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 }
 
@@ -34,7 +36,7 @@ static int checked(int result, const char *call)
     return result;
 }
 
-static int new_socket(void)
+static int new_socket()
 {
     int on = 1;
     int fd = checked(socket(AF_INET, SOCK_STREAM, 0), "socket");
@@ -97,7 +99,7 @@ static void serve_ready(struct relay *relay)
             copy(relay, events[i].data.fd);
     }
     /* Last, so that no event of this batch can name a descriptor that was reused. */
-    for (int client; client_waits && (client = accept(relay->listener, NULL, NULL)) >= 0;)
+    for (int client; client_waits && (client = accept(relay->listener, nullptr, nullptr)) >= 0;)
         pair_up(relay, client);
 }
 

@@ -69,7 +69,8 @@ class Rig(ExitStack):
 
     def built_relay(self):
         program = self.folder / "relay"
-        subprocess.run(["cc", "-O2", "-o", program, HERE / "relay.c"], check=True)
+        subprocess.run(["gcc", "-std=c23", "-D_GNU_SOURCE", "-O2", "-o", program, HERE / "relay.c"],
+                       check=True)
         return replace(RELAY, program=str(program))
 
     def running(self, proxy, job, to_sink=False, cores=None):

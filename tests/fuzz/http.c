@@ -8,7 +8,11 @@
 #include "reference.h"
 #include "target.h"
 
-enum { REPLACE_HOST = 1, X_FORWARDED = 2, TO_HEAD = 4, DROP_BODY = 8, CHUNK_LINE_MAX = 4096 };
+constexpr int REPLACE_HOST = 1;
+constexpr int X_FORWARDED = 2;
+constexpr int TO_HEAD = 4;
+constexpr int DROP_BODY = 8;
+constexpr int CHUNK_LINE_MAX = 4096;
 
 static struct text find_head(struct text bytes, size_t step)
 {
@@ -33,7 +37,7 @@ static bool next_plain_field(struct text *field_lines, struct text *name, struct
 /* Fields that mean nothing to retryd pass as they are and in order; only Connection drops any. */
 static void check_plain_fields(const struct message *received, const struct message *sent)
 {
-    bool may_drop = reference_count(received, "connection", NULL) > 0;
+    bool may_drop = reference_count(received, "connection", nullptr) > 0;
     struct text in = received->field_lines, out = sent->field_lines;
     struct text name, value, sent_name, sent_value;
     bool pending = next_plain_field(&out, &sent_name, &sent_value);
@@ -44,8 +48,8 @@ static void check_plain_fields(const struct message *received, const struct mess
             REQUIRE(may_drop);
     }
     REQUIRE(!pending);
-    REQUIRE(reference_count(sent, "keep-alive", NULL) == 0);
-    REQUIRE(reference_count(sent, "proxy-authorization", NULL) == 0);
+    REQUIRE(reference_count(sent, "keep-alive", nullptr) == 0);
+    REQUIRE(reference_count(sent, "proxy-authorization", nullptr) == 0);
 }
 
 static void check_read_again(const struct parsed_request *first, struct text forwarded)
@@ -62,7 +66,7 @@ static void check_read_again(const struct parsed_request *first, struct text for
 
 static void check_forwarded_head(struct text head, struct text forwarded, bool replaces_host)
 {
-    struct message received = {0}, sent = {0};
+    struct message received = {}, sent = {};
     REQUIRE(reference_request_head(&head, &received) == SHAPE_WHOLE && head.length == 0);
     REQUIRE(reference_request_head(&forwarded, &sent) == SHAPE_WHOLE && forwarded.length == 0);
     REQUIRE(text_equals(received.method, sent.method));
@@ -74,7 +78,7 @@ static void check_forwarded_head(struct text head, struct text forwarded, bool r
     if (!replaces_host)
         reference_count(&received, "host", &expected_host);
     REQUIRE(reference_count(&sent, "host", &host) == 1 && text_equals(host, expected_host));
-    REQUIRE(reference_count(&sent, "retryd-attempt", NULL) == 1);
+    REQUIRE(reference_count(&sent, "retryd-attempt", nullptr) == 1);
     check_plain_fields(&received, &sent);
 }
 
@@ -90,7 +94,7 @@ static void check_request(struct text head, unsigned options)
                                         .attempt = 1,
                                         .time_left = SECOND,
                                         .added_framing = is_chunked ? FRAMING_CHUNKED : 0};
-        struct buffer forwarded = {0};
+        struct buffer forwarded = {};
         request_write(&parsed.request, &forwarding, &forwarded);
         check_forwarded_head(head, buffer_text(&forwarded), forwarding.replace_host);
         check_read_again(&parsed, buffer_text(&forwarded));
@@ -105,23 +109,23 @@ static void check_relayed_head(struct response *response, const struct body *bod
         response_drop_body(response);
     bool chunked = !drop_body && body->framing == FRAMING_CHUNKED;
     response_end_head(response, (struct response_ending){.stop_reason = "", .chunked = chunked});
-    struct text relayed = buffer_text(&response->head), length = {0};
-    struct message sent = {0};
+    struct text relayed = buffer_text(&response->head), length = {};
+    struct message sent = {};
     REQUIRE(reference_response_head(&relayed, &sent) == SHAPE_WHOLE && relayed.length == 0);
     REQUIRE(sent.status == response->status);
-    REQUIRE(reference_count(&sent, "retryd-attempts", NULL) == 1);
+    REQUIRE(reference_count(&sent, "retryd-attempts", nullptr) == 1);
     int lengths = reference_count(&sent, "content-length", &length);
-    REQUIRE(lengths + reference_count(&sent, "transfer-encoding", NULL) <= 1);
+    REQUIRE(lengths + reference_count(&sent, "transfer-encoding", nullptr) <= 1);
     if (drop_body || body->framing == FRAMING_LENGTH)
-        REQUIRE(lengths == 1 && strtoull(length.at, NULL, 10) == (drop_body ? 0 : body->left));
+        REQUIRE(lengths == 1 && strtoull(length.at, nullptr, 10) == (drop_body ? 0 : body->left));
 }
 
 static void check_response(struct text head, unsigned options)
 {
     char *copy = exact_copy(head);
-    struct response response = {0};
-    struct fields fields = {0};
-    struct body body = {0};
+    struct response response = {};
+    struct fields fields = {};
+    struct body body = {};
     if (response_may_begin(head) && response_read(&response, (struct text){copy, head.length},
                                                   options & TO_HEAD, &fields, &body, RIG_MAX_HEAD))
         check_relayed_head(&response, &body, options & DROP_BODY);
@@ -132,7 +136,7 @@ static void check_response(struct text head, unsigned options)
 
 static void check_against_reference(struct text bytes, const struct decoded *decoded)
 {
-    struct buffer data = {0};
+    struct buffer data = {};
     struct text rest = bytes;
     bool is_whole = reference_chunks(&rest, &data) == SHAPE_WHOLE;
     if (body_is_done(&decoded->body)) {

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "target.h"
 
-enum { FLAGS_MOST = 8 };
+constexpr int FLAGS_MOST = 8;
 
 static struct settings *load(struct text file, struct text flag_lines, struct scenario *scenario)
 {
@@ -24,8 +24,8 @@ static struct settings *load(struct text file, struct text flag_lines, struct sc
     }
     struct supplement supplement = scenario_supplement(scenario, path);
     struct settings *settings =
-        settings_load(&(struct settings_sources){.file = scenario == NULL ? path : NULL,
-                                                 .supplement = scenario ? &supplement : NULL,
+        settings_load(&(struct settings_sources){.file = scenario == nullptr ? path : nullptr,
+                                                 .supplement = scenario ? &supplement : nullptr,
                                                  .overrides = flags,
                                                  .override_count = count});
     while (count > 0)
@@ -39,12 +39,12 @@ static struct text take_line_without_origin(struct text *rest)
 {
     struct text line = text_split(rest, '\n');
     const char *comment = memrchr(line.at, ';', line.length);
-    return comment != NULL ? text_first(line, (size_t)(comment - line.at)) : line;
+    return comment != nullptr ? text_first(line, (size_t)(comment - line.at)) : line;
 }
 
 static void check_same_print(struct text printed, const struct settings *again)
 {
-    struct buffer reprinted = {0};
+    struct buffer reprinted = {};
     settings_print(again, &reprinted);
     struct text rest = buffer_text(&reprinted);
     while (printed.length > 0)
@@ -98,17 +98,17 @@ struct settings *ini_load(struct text input, struct scenario *scenario)
 {
     struct text file = take_part(&input);
     struct settings *settings = load(file, input, scenario);
-    if (settings == NULL)
-        return NULL;
-    struct buffer printed = {0};
+    if (settings == nullptr)
+        return nullptr;
+    struct buffer printed = {};
     settings_print(settings, &printed);
-    struct scenario scenario_again = {0};
+    struct scenario scenario_again = {};
     struct settings *again =
-        load(buffer_text(&printed), TEXT(""), scenario != NULL ? &scenario_again : NULL);
-    REQUIRE(again != NULL);
+        load(buffer_text(&printed), TEXT(""), scenario != nullptr ? &scenario_again : nullptr);
+    REQUIRE(again != nullptr);
     check_same_print(buffer_text(&printed), again);
     check_same_values(settings, again);
-    if (scenario != NULL)
+    if (scenario != nullptr)
         check_same_scenario(scenario, &scenario_again);
     settings_free(again);
     buffer_free(&printed);

@@ -4,7 +4,7 @@
 
 #include "sim/scenario.h"
 
-/* The first part of `input` is a file: a scenario's, unless `scenario` is NULL. Each line of the
+/* The first part of `input` is a file: a scenario's, unless `scenario` is nullptr. Each line of the
  * second part is given to --set. Requires that what loads, once printed, loads to the same. */
 struct settings *ini_load(struct text input, struct scenario *scenario);
 

@@ -4,7 +4,10 @@
 #include "stage.h"
 #include "target.h"
 
-enum { STREAMS_BODIES = 1, REPLACES_HOST = 2, ANSWERS_EARLY = 4, LEAVES_EARLY = 32 };
+constexpr int STREAMS_BODIES = 1;
+constexpr int REPLACES_HOST = 2;
+constexpr int ANSWERS_EARLY = 4;
+constexpr int LEAVES_EARLY = 32;
 
 static bool is_same_request(const struct message *asked, const struct message *delivered)
 {
@@ -18,7 +21,7 @@ static int count_alike(struct text requests, const struct message *wanted)
 {
     int count = 0;
     for (bool is_whole = true; is_whole;) {
-        struct message request = {0};
+        struct message request = {};
         is_whole = reference_request(&requests, &request) == SHAPE_WHOLE;
         count += is_whole && is_same_request(&request, wanted);
         buffer_free(&request.body);
@@ -37,8 +40,8 @@ static bool may_be_repeated(const struct script *script, struct text method)
 static void check_delivery(const struct script *script, const struct transcript *transcript,
                            const struct message *request)
 {
-    REQUIRE(reference_count(request, "host", NULL) == 1);
-    REQUIRE(reference_count(request, "retryd-attempt", NULL) == 1);
+    REQUIRE(reference_count(request, "host", nullptr) == 1);
+    REQUIRE(reference_count(request, "retryd-attempt", nullptr) == 1);
     int asked = count_alike(script->requests, request);
     REQUIRE(asked > 0);
     if (may_be_repeated(script, request->method) || contains(script->requests, TEXT("://")))
@@ -53,12 +56,12 @@ static void check_service_side(const struct script *script, const struct transcr
                                struct text received)
 {
     for (bool goes_on = true; goes_on && received.length > 0;) {
-        struct message request = {0};
+        struct message request = {};
         enum shape shape = reference_request(&received, &request);
         REQUIRE(shape != SHAPE_INVALID);
         if (shape == SHAPE_WHOLE)
             check_delivery(script, transcript, &request);
-        bool may_tunnel = reference_count(&request, "upgrade", NULL) > 0 &&
+        bool may_tunnel = reference_count(&request, "upgrade", nullptr) > 0 &&
                           contains(script->replies, TEXT("101"));
         goes_on = shape == SHAPE_WHOLE && !may_tunnel;
         buffer_free(&request.body);
@@ -71,7 +74,7 @@ static bool comes_from_a_reply(struct text replies, const struct message *respon
     bool found = response->body.length == 0;
     while (!found && replies.length > 0) {
         struct text bytes = take_part(&replies);
-        struct message reply = {0};
+        struct message reply = {};
         found = reference_response(&bytes, TEXT("GET"), &reply) == SHAPE_INVALID ||
                 (reply.status == response->status &&
                  text_equals(buffer_text(&reply.body), buffer_text(&response->body)));
@@ -83,15 +86,15 @@ static bool comes_from_a_reply(struct text replies, const struct message *respon
 /* Returns whether the connection may carry more responses. */
 static bool check_response(const struct script *script, struct text *received, struct text method)
 {
-    struct message response = {0};
+    struct message response = {};
     enum shape shape = reference_response(received, method, &response);
     REQUIRE(shape != SHAPE_INVALID);
-    bool is_own = reference_count(&response, "proxy-status", NULL) > 0;
+    bool is_own = reference_count(&response, "proxy-status", nullptr) > 0;
     if (shape == SHAPE_WHOLE) {
-        REQUIRE(reference_count(&response, "retryd-attempts", NULL) == 1);
+        REQUIRE(reference_count(&response, "retryd-attempts", nullptr) == 1);
         REQUIRE(is_own || comes_from_a_reply(script->replies, &response));
     }
-    struct text connection = {0};
+    struct text connection = {};
     reference_count(&response, "connection", &connection);
     bool closes = text_equals(connection, TEXT("close"));
     /* A refusal can come before the method is known, so it may have a body even for a HEAD. */
@@ -107,7 +110,7 @@ static void check_client_side(const struct script *script, struct text received)
     struct text requests = script->requests;
     for (bool goes_on = true; goes_on && received.length > 0;) {
         REQUIRE(requests.length > 0);
-        struct message request = {0};
+        struct message request = {};
         if (reference_request(&requests, &request) != SHAPE_WHOLE)
             requests.length = 0;
         goes_on = check_response(script, &received, request.method);
@@ -126,7 +129,7 @@ void fuzz(struct text input)
                             .streams_bodies = options & STREAMS_BODIES,
                             .replaces_host = options & REPLACES_HOST};
     script.replies = input;
-    struct transcript transcript = {0};
+    struct transcript transcript = {};
     stage_play(&script, &transcript);
     for (size_t i = 0; i < CONNECTIONS_MOST; i++)
         check_service_side(&script, &transcript, buffer_text(&transcript.service[i]));

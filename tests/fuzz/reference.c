@@ -21,7 +21,7 @@ static uint64_t take_number(struct text *rest, unsigned base)
     size_t length = 0;
     for (; length < rest->length; length++) {
         const char *digit = memchr(digits, tolower((unsigned char)rest->at[length]), base);
-        if (digit == NULL)
+        if (digit == nullptr)
             break;
         if (__builtin_mul_overflow(number, base, &number) || number > INT64_MAX)
             return UINT64_MAX;
@@ -71,7 +71,7 @@ int reference_count(const struct message *message, const char *name, struct text
         if (!text_equals_any_case(found, text_of(name)))
             continue;
         count++;
-        if (value != NULL)
+        if (value != nullptr)
             *value = its_value;
     }
     return count;
@@ -85,7 +85,7 @@ static bool is_version(struct text text)
 
 enum shape reference_request_head(struct text *rest, struct message *message)
 {
-    struct text line = {0};
+    struct text line = {};
     enum shape shape = SHAPE_WHOLE;
     while (shape == SHAPE_WHOLE && line.length == 0)
         shape = take_line(rest, &line);
@@ -164,9 +164,9 @@ static bool is_only_chunked(const struct message *message)
 /* `unframed` is the length of a body that no field frames. */
 static enum shape take_body(struct text *rest, uint64_t unframed, struct message *message)
 {
-    struct text digits = {0};
+    struct text digits = {};
     int lengths = reference_count(message, "content-length", &digits);
-    if (reference_count(message, "transfer-encoding", NULL) > 0)
+    if (reference_count(message, "transfer-encoding", nullptr) > 0)
         return lengths == 0 && is_only_chunked(message) ? reference_chunks(rest, &message->body)
                                                         : SHAPE_INVALID;
     if (lengths == 0)

@@ -25,7 +25,7 @@ enum shape reference_response(struct text *rest, struct text method, struct mess
 
 bool reference_next_field(struct text *field_lines, struct text *name, struct text *value);
 
-/* How many fields have that name. `value`, unless it is NULL, gets the last one's. */
+/* How many fields have that name. `value`, unless it is nullptr, gets the last one's. */
 int reference_count(const struct message *message, const char *name, struct text *value);
 
 #endif

@@ -7,18 +7,18 @@
 #include "config/settings.h"
 #include "target.h"
 
-enum { ROUTES_MOST = 12 };
+constexpr int ROUTES_MOST = 12;
 
 /* Decodes escapes, drops empty and dot segments, and ends each segment with a slash. */
 static struct buffer resolve(struct text path)
 {
-    struct buffer decoded = {0}, resolved = {0};
+    struct buffer decoded = {}, resolved = {};
     buffer_reserve(&resolved, path.length + 1);
     while (path.length > 0) {
         char byte = (char)take_byte(&path);
         if (byte == '%' && path.length >= 2 && isxdigit((unsigned char)path.at[0]) &&
             isxdigit((unsigned char)path.at[1])) {
-            byte = (char)strtol((char[]){path.at[0], path.at[1], '\0'}, NULL, 16);
+            byte = (char)strtol((char[]){path.at[0], path.at[1], '\0'}, nullptr, 16);
             path = text_after(path, 2);
         }
         buffer_add(&decoded, (struct text){&byte, 1});
@@ -80,13 +80,13 @@ static void check_match(const struct settings *settings, struct text request,
 void fuzz(struct text input)
 {
     struct text request = text_split(&input, '\n');
-    struct text paths[ROUTES_MOST] = {0};
+    struct text paths[ROUTES_MOST] = {};
     char *flags[ROUTES_MOST];
     size_t count = 0;
     for (; count < ROUTES_MOST && input.length > 0 && input.at[0] == '/'; count++) {
         struct text line = text_split(&input, '\n');
         paths[count] = text_trim(text_split(&line, '\0'));
-        struct buffer flag = {0};
+        struct buffer flag = {};
         buffer_printf(&flag, "route.r%zu.path=", count);
         buffer_add(&flag, paths[count]);
         buffer_add(&flag, TEXT("\0"));
@@ -94,7 +94,7 @@ void fuzz(struct text input)
     }
     struct settings *settings =
         settings_load(&(struct settings_sources){.overrides = flags, .override_count = count});
-    if (settings != NULL) {
+    if (settings != nullptr) {
         REQUIRE(settings->route_count == count + 1);
         check_match(settings, request, paths);
     }

@@ -28,7 +28,7 @@ static void check_figures(const struct study *study)
 
 static void check_reports(const struct study *study)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     terminal_study(&out, study);
     REQUIRE(!contains(buffer_text(&out), TEXT("\033")));
     export_json(&out, study);
@@ -46,7 +46,7 @@ static void play(struct setup setup)
     struct study *study = must_zeroed(sizeof *study);
     study->name = "fuzzed";
     study->setup = setup;
-    REQUIRE(study_play(study, false, NULL, NULL));
+    REQUIRE(study_play(study, false, nullptr, nullptr));
     check_figures(study);
     check_reports(study);
     free(study);
@@ -54,9 +54,9 @@ static void play(struct setup setup)
 
 void fuzz(struct text input)
 {
-    struct scenario scenario = {0};
+    struct scenario scenario = {};
     struct settings *settings = ini_load(input, &scenario);
-    if (settings == NULL)
+    if (settings == nullptr)
         return;
     size_t route = settings_route(settings, text_of(scenario.path));
     struct setup setup = {.scenario = &scenario,

@@ -4,8 +4,8 @@
 
 void fuzz(struct text input)
 {
-    struct settings *settings = ini_load(input, NULL);
-    for (size_t i = 0; settings != NULL && i < settings->route_count; i++) {
+    struct settings *settings = ini_load(input, nullptr);
+    for (size_t i = 0; settings != nullptr && i < settings->route_count; i++) {
         const struct route *route = &settings->routes[i];
         REQUIRE(route->policy.retry.max_attempts >= 1 && route->policy.retry.deadline > 0);
         REQUIRE(i == 0 || settings_route(settings, text_of(route->path)) == i);

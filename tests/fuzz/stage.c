@@ -52,16 +52,16 @@ static int listen_at(struct sockaddr_un *address, const char *folder, const char
 }
 
 /* libFuzzer ends without clean-up, so tests/fuzz/run removes the folder. */
-static const struct place *the_place(void)
+static const struct place *the_place()
 {
     static struct place place;
-    if (place.log != NULL)
+    if (place.log != nullptr)
         return &place;
     signal(SIGPIPE, SIG_IGN);
     library_memory_install();
     const char *parent = getenv("TMPDIR");
     snprintf(place.folder, sizeof place.folder, "%s/fuzz-XXXXXX", parent ? parent : P_tmpdir);
-    REQUIRE(mkdtemp(place.folder) != NULL);
+    REQUIRE(mkdtemp(place.folder) != nullptr);
     place.proxy_socket = listen_at(&place.proxy, place.folder, "proxy");
     place.service_socket = listen_at(&place.service, place.folder, "service");
     place.log = access_log_new(open("/dev/null", O_WRONLY));
@@ -110,7 +110,7 @@ static void send_piece(struct peer *peer)
     if (length >= 0 || errno != EAGAIN)
         peer->unsent = text_after(peer->unsent, length >= 0 ? (size_t)length : peer->unsent.length);
     if (peer->unsent.length > 0)
-        event_add(&peer->event, &(struct timeval){0});
+        event_add(&peer->event, &(struct timeval){});
     else if (peer->is_last)
         shutdown(fd, SHUT_WR);
 }
@@ -122,7 +122,7 @@ static void choose_reply(struct peer *peer, struct text method)
     peer->unsent = replies->length > 0 ? take_part(replies)
                                        : TEXT("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
     struct text rest = peer->unsent;
-    struct message reply = {0};
+    struct message reply = {};
     peer->is_last |= reference_response(&rest, method, &reply) != SHAPE_WHOLE || rest.length > 0 ||
                      reply.status == 101;
     buffer_free(&reply.body);
@@ -132,7 +132,7 @@ static void answer_if_asked(struct peer *peer)
 {
     struct text rest = text_after(buffer_text(peer->received), peer->answered);
     bool has_head = contains(rest, TEXT("\r\n\r\n"));
-    struct message request = {0};
+    struct message request = {};
     bool is_whole = reference_request(&rest, &request) == SHAPE_WHOLE;
     if (is_whole || (has_head && peer->stage->script->answers_early)) {
         peer->answered = peer->received->length - rest.length;
@@ -146,7 +146,7 @@ static void answer_if_asked(struct peer *peer)
 static bool awaits_response(struct text requests, struct text responses)
 {
     for (;;) {
-        struct message request = {0}, response = {0};
+        struct message request = {}, response = {};
         bool is_asked = reference_request(&requests, &request) == SHAPE_WHOLE;
         bool is_answered = reference_response(&responses, request.method, &response) == SHAPE_WHOLE;
         buffer_free(&request.body);
@@ -156,13 +156,12 @@ static bool awaits_response(struct text requests, struct text responses)
     }
 }
 
-static void on_peer(evutil_socket_t fd, short what, void *argument)
+static void on_peer(evutil_socket_t fd, short, void *argument)
 {
-    (void)what;
     struct peer *peer = argument;
     /* libevent does not keep an event whose timeout of zero has come. */
     event_remove_timer(&peer->event);
-    event_add(&peer->event, NULL);
+    event_add(&peer->event, nullptr);
     if (!receive(peer)) {
         /* A reply that a close ends would pass for whole if it were cut here. */
         if (peer->unsent.length > 0)
@@ -187,7 +186,7 @@ static void open_peer(struct stage *stage, struct peer *peer, int fd, struct buf
 {
     *peer = (struct peer){.stage = stage, .received = received};
     event_assign(&peer->event, stage->base, fd, EV_READ | EV_PERSIST, on_peer, peer);
-    event_add(&peer->event, NULL);
+    event_add(&peer->event, nullptr);
 }
 
 static void close_peer(struct peer *peer)
@@ -197,11 +196,10 @@ static void close_peer(struct peer *peer)
     close(event_get_fd(&peer->event));
 }
 
-static void on_connection(evutil_socket_t listener, short what, void *argument)
+static void on_connection(evutil_socket_t listener, short, void *argument)
 {
-    (void)what;
     struct stage *stage = argument;
-    for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
+    for (int fd; (fd = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK)) >= 0;) {
         size_t index = stage->connections;
         if (index == CONNECTIONS_MOST) {
             close(fd);
@@ -219,7 +217,7 @@ static void run(struct worker *worker, const struct script *script, struct trans
     struct event accepting;
     event_assign(&accepting, stage.base, place->service_socket, EV_READ | EV_PERSIST, on_connection,
                  &stage);
-    event_add(&accepting, NULL);
+    event_add(&accepting, nullptr);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
     REQUIRE(fd >= 0 && connect(fd, (struct sockaddr *)&place->proxy, sizeof place->proxy) == 0);
     open_peer(&stage, &stage.client, fd, &transcript->client);
@@ -236,15 +234,15 @@ static void run(struct worker *worker, const struct script *script, struct trans
 void stage_play(const struct script *script, struct transcript *transcript)
 {
     struct settings *settings = load_settings(script);
-    struct worker *worker = NULL;
+    struct worker *worker = nullptr;
     struct commons commons = {.gate = gate_new(settings->budget, settings->breaker, 1, clock_now()),
                               .metrics = metrics_new(1),
                               .log = the_place()->log,
                               .workers = &worker,
                               .worker_count = 1};
     worker = worker_new(&commons, 0, dup(the_place()->proxy_socket),
-                        generation_new(settings, (struct certificates){0}, &commons, 0));
-    REQUIRE(worker != NULL);
+                        generation_new(settings, (struct certificates){}, &commons, 0));
+    REQUIRE(worker != nullptr);
     run(worker, script, transcript);
     worker_free(worker);
     REQUIRE(commons.bytes_held == 0 && commons.upstreams == 0);

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 
-enum { CONNECTIONS_MOST = 32 };
+constexpr int CONNECTIONS_MOST = 32;
 
 struct script {
     struct text requests;

@@ -10,17 +10,16 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size);
 
 /* libFuzzer's own limit is in wall time, which means little on a busy machine. It takes SIGUSR1 as
  * a request to stop. */
-int LLVMFuzzerInitialize(const int *argc, char ***argv)
+int LLVMFuzzerInitialize(const int *, char ***)
 {
-    (void)argc, (void)argv;
     const char *seconds = getenv("FUZZ_CPU_SECONDS");
-    if (seconds == NULL)
+    if (seconds == nullptr)
         return 0;
     struct sigevent stop = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
-    struct itimerspec limit = {.it_value.tv_sec = strtol(seconds, NULL, 10)};
+    struct itimerspec limit = {.it_value.tv_sec = strtol(seconds, nullptr, 10)};
     timer_t timer;
     REQUIRE(timer_create(CLOCK_PROCESS_CPUTIME_ID, &stop, &timer) == 0);
-    REQUIRE(timer_settime(timer, 0, &limit, NULL) == 0);
+    REQUIRE(timer_settime(timer, 0, &limit, nullptr) == 0);
     return 0;
 }
 
@@ -49,14 +48,14 @@ unsigned take_byte(struct text *rest)
 
 static const char *find(struct text text, struct text sought)
 {
-    return text.length > 0 ? memmem(text.at, text.length, sought.at, sought.length) : NULL;
+    return text.length > 0 ? memmem(text.at, text.length, sought.at, sought.length) : nullptr;
 }
 
 struct text take_until(struct text *rest, struct text mark)
 {
     const char *found = find(*rest, mark);
-    struct text first = text_first(*rest, found != NULL ? (size_t)(found - rest->at) : SIZE_MAX);
-    *rest = text_after(*rest, first.length + (found != NULL ? mark.length : 0));
+    struct text first = text_first(*rest, found != nullptr ? (size_t)(found - rest->at) : SIZE_MAX);
+    *rest = text_after(*rest, first.length + (found != nullptr ? mark.length : 0));
     return first;
 }
 
@@ -67,5 +66,5 @@ struct text take_part(struct text *rest)
 
 bool contains(struct text text, struct text sought)
 {
-    return find(text, sought) != NULL;
+    return find(text, sought) != nullptr;
 }

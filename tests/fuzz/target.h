@@ -9,7 +9,7 @@ void fuzz(struct text input);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(#condition, __FILE__, __LINE__))
 
-_Noreturn void fuzz_fail(const char *condition, const char *file, int line);
+[[noreturn]] void fuzz_fail(const char *condition, const char *file, int line);
 
 /* 0 if the input has run out. */
 unsigned take_byte(struct text *rest);

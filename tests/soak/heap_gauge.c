@@ -6,11 +6,11 @@
 #include <signal.h>
 #include <unistd.h>
 
-static size_t heap_in_use(void)
+static size_t heap_in_use()
 {
-    size_t (*ask_sanitizer)(void) = NULL;
+    size_t (*ask_sanitizer)(void) = nullptr;
     *(void **)&ask_sanitizer = dlsym(RTLD_DEFAULT, "__sanitizer_get_current_allocated_bytes");
-    if (ask_sanitizer != NULL)
+    if (ask_sanitizer != nullptr)
         return ask_sanitizer();
     struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
@@ -26,14 +26,14 @@ static void *answer(void *unused)
     return unused;
 }
 
-__attribute__((constructor)) static void start(void)
+[[gnu::constructor]] static void start()
 {
     sigset_t all;
     sigset_t before;
     pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_create(&thread, NULL, answer, NULL);
+    pthread_create(&thread, nullptr, answer, nullptr);
     pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }

@@ -78,3 +78,15 @@ def test_from_a_clone_and_the_users_settings_survive(install, expect_it_retries,
     os.utime(settings, (0, 0))
     run("make install; make uninstall", source)
     assert (files_in(prefix), settings.read_text()) == ({"etc/retryd/retryd.ini"}, "; mine\n")
+
+
+@pytest.mark.parametrize("command", ["./configure", "etc/quickstart", "tests/run"])
+def test_an_old_compiler_is_named_in_one_line(command, tmp_path):
+    compiler = tmp_path / "old-gcc"
+    compiler.write_text('#!/bin/sh\ncase $1 in -dumpversion | --version) echo 12.2; exit; esac\n'
+                        'exec gcc -U__GNUC__ -D__GNUC__=12 "$@"\n')
+    compiler.chmod(0o755)
+    result = subprocess.run([SOURCE_ROOT / command], cwd=tmp_path, capture_output=True, text=True,
+                            env={**os.environ, "CC": str(compiler)})
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 1 and "12.2" in line and "needs GCC 16 or later" in line

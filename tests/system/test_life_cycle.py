@@ -1,6 +1,7 @@
 """Starting, failing to start, and draining on a signal."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -182,3 +183,15 @@ def test_automatic_workers_follow_the_cpus_that_it_may_use(start_sidecar):
     cpus = sorted(os.sched_getaffinity(0))[:2]
     assert threads("auto", cpus[:1]) == threads(1, cpus) < threads(2, cpus)
     assert threads("auto", cpus) <= threads(2, cpus)
+
+
+def test_no_thread_blocks_the_signals_of_a_fault(start_sidecar):
+    """A blocked SIGSEGV kills the process before a sanitizer can report."""
+    sidecar = start_sidecar({"listen.workers": 3, "log.access": "all"})
+    sidecar.get()
+    wait_until(lambda: sidecar.stdout, "the log's thread to write")
+    faults = sum(1 << number - 1 for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE))
+    masks = [int(re.search(r"SigBlk:\s*(\w+)", status.read_text())[1], 16)
+             for status in Path(f"/proc/{sidecar.process.pid}/task").glob("*/status")]
+    # ThreadSanitizer has a thread of its own, which blocks everything.
+    assert sum(mask & faults == 0 for mask in masks) >= 4

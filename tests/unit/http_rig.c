@@ -6,7 +6,7 @@
 
 static struct fields split_fields(char *head, struct text field_lines)
 {
-    struct fields fields = {0};
+    struct fields fields = {};
     for (struct text line; line_next(&field_lines, &line) && line.length > 0;) {
         guard_unmask(head + (line.at - head));
         struct text name = text_split(&line, ':');
@@ -49,7 +49,7 @@ static void decode_arrived(struct decoded *decoded, struct text unused)
 struct decoded rig_decode_chunks(struct text bytes, size_t step)
 {
     struct field coding = {TEXT("Transfer-Encoding"), TEXT("chunked"), FIELD_TRANSFER_ENCODING};
-    struct decoded decoded = {0};
+    struct decoded decoded = {};
     decoded.fault = body_begin(&decoded.body, &(struct fields){&coding, 1, 1}, false, RIG_MAX_HEAD);
     size_t arrived = 0;
     while (arrived < bytes.length && decoded.fault == FAULT_NONE && !body_is_done(&decoded.body)) {

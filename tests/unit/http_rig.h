@@ -4,7 +4,7 @@
 
 #include "http/request.h"
 
-enum { RIG_MAX_HEAD = 256 };
+constexpr int RIG_MAX_HEAD = 256;
 
 struct parsed_request {
     enum fault fault;

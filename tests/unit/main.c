@@ -2,7 +2,7 @@
 
 #include "suites.h"
 
-enum { TIMEOUT_SECONDS = 120 };
+constexpr int TIMEOUT_SECONDS = 120;
 
 static SRunner *runner;
 
@@ -14,12 +14,12 @@ void suites_add(const char *name, const TTest *const *tests, size_t count)
         tcase_add_test(group, tests[i]);
     Suite *suite = suite_create(name);
     suite_add_tcase(suite, group);
-    if (runner == NULL)
-        runner = srunner_create(NULL);
+    if (runner == nullptr)
+        runner = srunner_create(nullptr);
     srunner_add_suite(runner, suite);
 }
 
-int main(void)
+int main()
 {
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);

@@ -11,7 +11,7 @@ void set_status(struct status_set *set, int status)
     set->bits[status / 64] |= (uint64_t)1 << status % 64;
 }
 
-struct policy default_policy(void)
+struct policy default_policy()
 {
     static char *methods[] = {"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE", "QUERY"};
     struct policy policy = {
@@ -30,7 +30,7 @@ struct policy default_policy(void)
 
 void rig_start(int endpoints)
 {
-    if (rig.plan.gate != NULL)
+    if (rig.plan.gate != nullptr)
         gate_free(rig.plan.gate);
     memset(&rig, 0, sizeof rig);
     rig.policy = default_policy();
@@ -45,7 +45,7 @@ void rig_start(int endpoints)
     rig.plan = (struct plan){gate, &rig.policy, rig.endpoints, endpoints, gate_route(gate, "")};
 }
 
-void rig_reload(void)
+void rig_reload()
 {
     gate_configure(rig.plan.gate, rig.budget, rig.breaker, rig.now);
 }
@@ -183,12 +183,12 @@ enum breaker_state state_of(int endpoint)
     return gate_breaker_state(rig.plan.gate, rig.endpoints[endpoint], rig.now);
 }
 
-int tokens_left(void)
+int tokens_left()
 {
     return (int)gate_tokens_left(rig.plan.gate, rig.now);
 }
 
-int waiting(void)
+int waiting()
 {
     return (int)gate_waiting(rig.plan.gate);
 }

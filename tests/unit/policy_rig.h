@@ -4,8 +4,9 @@
 
 #include "policy/call.h"
 
-enum { RIG_ENDPOINTS = 3, RIG_CALLS = 6000 };
-#define MS MILLISECOND
+constexpr int RIG_ENDPOINTS = 3;
+constexpr int RIG_CALLS = 6000;
+constexpr duration MS = MILLISECOND;
 
 struct rig {
     struct policy policy;
@@ -25,12 +26,12 @@ struct rig {
 extern struct rig rig;
 
 void set_status(struct status_set *set, int status);
-struct policy default_policy(void);
+struct policy default_policy();
 
 /* The product's defaults, but with delays of exactly 100, 200, 400 ms. The clock starts at 0. */
 void rig_start(int endpoints);
 /* Hands rig.budget and rig.breaker to the gate. */
-void rig_reload(void);
+void rig_reload();
 
 struct request_facts facts_of(const char *method);
 struct call *begin_with(struct request_facts facts);
@@ -62,7 +63,7 @@ void serve(int count, int code);
 struct call *queue_behind_closed_port(int count);
 
 enum breaker_state state_of(int endpoint);
-int tokens_left(void);
-int waiting(void);
+int tokens_left();
+int waiting();
 
 #endif

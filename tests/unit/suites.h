@@ -7,7 +7,7 @@ void suites_add(const char *name, const TTest *const *tests, size_t count);
 
 /* Ends a file of tests: SUITE("name", first_test, second_test, ...) */
 #define SUITE(name, ...)                                         \
-    __attribute__((constructor)) static void add_suite(void)     \
+    [[gnu::constructor]] static void add_suite(void)             \
     {                                                            \
         const TTest *tests[] = {__VA_ARGS__};                    \
         suites_add(name, tests, sizeof tests / sizeof(TTest *)); \

@@ -18,7 +18,7 @@ static struct request_record request_for(struct text path)
 /* Until the end or, if `fd` does not block, until it is empty. Ends with a NUL. */
 static struct buffer read_all(int fd)
 {
-    struct buffer all = {0};
+    struct buffer all = {};
     char piece[4096];
     for (ssize_t length = 0; (length = read(fd, piece, sizeof piece)) > 0;)
         buffer_add(&all, (struct text){piece, (size_t)length});
@@ -56,9 +56,9 @@ START_TEST(a_line_tells_the_whole_story)
                                     3000,
                                     attempts,
                                     2};
-    struct buffer line = {0};
-    struct log_stamp stamp = {0};
-    log_line_add(&line, &stamp, (struct timespec){0}, &record);
+    struct buffer line = {};
+    struct log_stamp stamp = {};
+    log_line_add(&line, &stamp, (struct timespec){}, &record);
     line.length = 0;
     log_line_add(&line, &stamp, (struct timespec){86401, 7000000}, &record);
     buffer_add(&line, TEXT("\0"));

@@ -7,7 +7,7 @@
 #include "net/admin.h"
 #include "suites.h"
 
-enum { PAGE_BYTES = 1000000 };
+constexpr size_t PAGE_BYTES = 1000000;
 
 struct port {
     struct event_base *base;
@@ -16,28 +16,26 @@ struct port {
     socklen_t address_length;
 };
 
-static void write_long_page(void *owner, struct buffer *page)
+static void write_long_page(void *, struct buffer *page)
 {
-    (void)owner;
     while (page->length < PAGE_BYTES)
         buffer_add(page, TEXT("# filling\n"));
 }
 
-static bool never_ready(void *owner)
+static bool never_ready(void *)
 {
-    (void)owner;
     return false;
 }
 
-static struct port open_port(void)
+static struct port open_port()
 {
-    struct port port = {event_base_new(), NULL, {.sun_family = AF_UNIX}, sizeof port.address};
+    struct port port = {event_base_new(), nullptr, {.sun_family = AF_UNIX}, sizeof port.address};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
     ck_assert_int_eq(bind(fd, (struct sockaddr *)&port.address, sizeof(sa_family_t)), 0);
     getsockname(fd, (struct sockaddr *)&port.address, &port.address_length);
     listen(fd, 128);
     port.admin =
-        admin_new(port.base, fd, (struct admin_source){write_long_page, never_ready, NULL});
+        admin_new(port.base, fd, (struct admin_source){write_long_page, never_ready, nullptr});
     return port;
 }
 
@@ -58,7 +56,7 @@ static int send_to(const struct port *port, struct text request)
 /* Returns the length of the whole response. */
 static size_t expect_response(struct port *port, int fd, struct text start)
 {
-    struct buffer response = {0};
+    struct buffer response = {};
     char piece[65536];
     for (ssize_t length = -1; length != 0; length = read(fd, piece, sizeof piece)) {
         if (length > 0)

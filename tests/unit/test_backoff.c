@@ -1,15 +1,16 @@
 #include "policy/backoff.h"
 #include "suites.h"
 
-#define MS MILLISECOND
-enum { DRAWS = 20000, PARTS = 10 };
+constexpr duration MS = MILLISECOND;
+constexpr int DRAWS = 20000;
+constexpr int PARTS = 10;
 
 /* Every delay is within the bounds, and each tenth of them gets about a tenth of the draws. */
 static void assert_uniform(struct backoff_rules rules, int retry, duration previous, duration low,
                            duration high)
 {
     struct random random = {7};
-    int parts[PARTS] = {0};
+    int parts[PARTS] = {};
     for (int i = 0; i < DRAWS; i++) {
         duration delay = backoff_delay(&rules, retry, previous, &random);
         if (delay < low || delay > high)

@@ -4,7 +4,7 @@
 
 START_TEST(a_buffer_keeps_what_was_added_in_order)
 {
-    struct buffer buffer = {0};
+    struct buffer buffer = {};
     buffer_add_number(&buffer, 0);
     buffer_printf(&buffer, " %s ", "to");
     buffer_add_number(&buffer, UINT64_MAX);
@@ -25,7 +25,7 @@ END_TEST
 START_TEST(a_random_range_includes_both_ends)
 {
     struct random random = {1};
-    int seen[3] = {0};
+    int seen[3] = {};
     for (int i = 0; i < 300; i++)
         seen[random_between(&random, 5, 7) - 5]++;
     ck_assert(seen[0] > 60 && seen[1] > 60 && seen[2] > 60);

@@ -4,7 +4,7 @@
 #include "policy_rig.h"
 #include "suites.h"
 
-enum { EVENTS = 3000 };
+constexpr int EVENTS = 3000;
 
 struct history {
     instant times[EVENTS];
@@ -26,8 +26,8 @@ static void play_random_history(struct random *random)
                                  random_between(random, 100 * MS, 10 * SECOND)};
     struct budget budget;
     budget_init(&budget, rules);
-    struct history successes = {0};
-    struct history spent = {0};
+    struct history successes = {};
+    struct history spent = {};
     double reserve = rules.min_per_second * (double)rules.window / SECOND;
     duration edge = rules.window / 50;
     int held = 0;

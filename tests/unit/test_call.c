@@ -2,7 +2,7 @@
 #include "policy_rig.h"
 #include "suites.h"
 
-static void start_without_breaker(void)
+static void start_without_breaker()
 {
     rig_start(1);
     rig.breaker.failures = 0;

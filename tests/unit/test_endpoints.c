@@ -1,7 +1,7 @@
 #include "policy_rig.h"
 #include "suites.h"
 
-static int endpoint_of_next_request(void)
+static int endpoint_of_next_request()
 {
     return send_attempt(begin("GET")).endpoint;
 }

@@ -4,7 +4,7 @@
 static void expect(void (*escape)(struct buffer *, struct text), struct text text,
                    const char *expected)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     escape(&out, text);
     buffer_add(&out, TEXT("\0"));
     ck_assert_str_eq(out.data, expected);
@@ -13,7 +13,7 @@ static void expect(void (*escape)(struct buffer *, struct text), struct text tex
 
 START_TEST(json_keeps_valid_text)
 {
-    expect(escape_json, (struct text){0}, "\"\"");
+    expect(escape_json, (struct text){}, "\"\"");
     expect(escape_json, TEXT("/é€😀\xf4\x8f\xbf\xbf"), "\"/é€😀\xf4\x8f\xbf\xbf\"");
 }
 END_TEST

@@ -8,7 +8,7 @@ static void start_hedging(int endpoints)
     rig.policy.hedge.after.fixed = 50 * MS;
 }
 
-static struct call *begin_hedged(void)
+static struct call *begin_hedged()
 {
     struct call *call = begin("GET");
     send_attempt(call);

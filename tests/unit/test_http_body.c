@@ -81,7 +81,7 @@ END_TEST
 START_TEST(chunk_lines_and_trailers_end_at_their_limits)
 {
     for (int excess = 0; excess <= 1; excess++) {
-        struct buffer line = {0}, trailers = {0};
+        struct buffer line = {}, trailers = {};
         buffer_printf(&line, "0;%*s\r\n\r\n", 4096 - 4 + excess, "x");
         assert_every_split_gives(buffer_text(&line), excess ? FAULT_BAD_CHUNK : FAULT_NONE);
         buffer_printf(&trailers, "0\r\nA:%*s\r\n\r\n", RIG_MAX_HEAD - 6 + excess, "x");

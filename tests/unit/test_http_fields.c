@@ -6,7 +6,7 @@
 START_TEST(token_characters_are_those_of_the_rfc)
 {
     for (int byte = 0; byte < 256; byte++) {
-        bool is_token = isalnum(byte) || (byte != 0 && strchr("!#$%&'*+-.^_`|~", byte) != NULL);
+        bool is_token = isalnum(byte) || (byte != 0 && strchr("!#$%&'*+-.^_`|~", byte) != nullptr);
         ck_assert_uint_eq(token_length((struct text){&(char){(char)byte}, 1}), is_token);
     }
 }
@@ -59,7 +59,7 @@ END_TEST
 
 START_TEST(connection_cannot_remove_what_frames_or_routes)
 {
-    struct fields fields = {0};
+    struct fields fields = {};
     fields_add(&fields, TEXT("X-A"), TEXT("1"));
     fields_add(&fields, TEXT("Host"), TEXT("h"));
     fields_add(&fields, TEXT("Content-Length"), TEXT("1"));

@@ -10,7 +10,7 @@ static void assert_forwards(const char *head, struct forwarding forwarding, cons
     forwarding.time_left = 1500 * MILLISECOND;
     struct parsed_request parsed = rig_parse_request(text_of(head));
     ck_assert_int_eq(parsed.fault, FAULT_NONE);
-    struct buffer forwarded = {0};
+    struct buffer forwarded = {};
     request_write(&parsed.request, &forwarding, &forwarded);
     assert_text(buffer_text(&forwarded), expected);
     buffer_free(&forwarded);
@@ -30,7 +30,7 @@ START_TEST(only_end_to_end_fields_pass_in_their_order_and_case)
 {
     assert_forwards(GET("b:1\r\nTE: x\r\nA: 2\r\nConnection: gone\r\nGone: 1\r\nb:  3 \r\n"
                         "Retryd-Attempt: 9\r\nExpect: 100-Continue\r\nUpgrade: a\r\n\r\n"),
-                    (struct forwarding){0}, GET("b: 1\r\nA: 2\r\nb: 3\r\n") OWN_FIELDS);
+                    (struct forwarding){}, GET("b: 1\r\nA: 2\r\nb: 3\r\n") OWN_FIELDS);
 }
 END_TEST
 
@@ -39,7 +39,7 @@ START_TEST(a_request_needs_one_valid_host)
     assert_head_gives(TEXT("GET / HTTP/1.1\r\n\r\n"), FAULT_BAD_HOST);
     assert_head_gives(TEXT(GET("host: h\r\n\r\n")), FAULT_BAD_HOST);
     assert_head_gives(TEXT("GET / HTTP/1.1\r\nHost: a,b\r\n\r\n"), FAULT_BAD_HOST);
-    assert_forwards("GET / HTTP/1.0\r\n\r\n", (struct forwarding){0},
+    assert_forwards("GET / HTTP/1.0\r\n\r\n", (struct forwarding){},
                     "GET / HTTP/1.1\r\nHost: service\r\n" OWN_FIELDS);
 }
 END_TEST
@@ -72,7 +72,7 @@ END_TEST
 START_TEST(an_upgrade_passes_without_http_2)
 {
     assert_forwards(GET("Connection: upgrade\r\nUpgrade: h2c, a/1, H2/1, b\r\n\r\n"),
-                    (struct forwarding){0},
+                    (struct forwarding){},
                     GET("Upgrade: a/1, b\r\nConnection: Upgrade\r\n") OWN_FIELDS);
     ck_assert(!facts_of(GET("Connection: upgrade\r\nUpgrade: h2c\r\n\r\n")).upgrade);
     ck_assert(!facts_of("GET / HTTP/1.0\r\nConnection: upgrade\r\nUpgrade: a\r\n\r\n").upgrade);

@@ -11,8 +11,8 @@ struct parsed_response {
 
 static struct parsed_response parse(struct text head, bool to_head_request)
 {
-    struct parsed_response parsed = {0};
-    struct fields fields = {0};
+    struct parsed_response parsed = {};
+    struct fields fields = {};
     parsed.is_valid =
         response_read(&parsed.response, head, to_head_request, &fields, &parsed.body, RIG_MAX_HEAD);
     fields_free(&fields);
@@ -103,7 +103,7 @@ START_TEST(each_own_response_is_valid_and_names_its_error)
         ck_assert(parsed.is_valid && parsed.body.left == 12);
         ck_assert_int_eq(parsed.response.status, fault_facts(fault)->status);
         buffer_add(&own.head, TEXT("\0"));
-        ck_assert((strstr(own.head.data, "Bad Request") != NULL) == (own.status == 400));
+        ck_assert((strstr(own.head.data, "Bad Request") != nullptr) == (own.status == 400));
         ck_assert_ptr_nonnull(strstr(own.head.data, fault_facts(fault)->error_type));
         response_free(&parsed.response);
         response_free(&own);

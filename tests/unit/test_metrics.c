@@ -11,26 +11,26 @@ static struct buffer scrape(struct metrics *metrics)
     struct endpoint_reading endpoint = {"http://a:1", BREAKER_UNREACHABLE};
     struct readings readings = {
         .tokens_left = INFINITY, .endpoints = &endpoint, .endpoint_count = 1};
-    struct buffer page = {0};
+    struct buffer page = {};
     metrics_write(metrics, &readings, &page);
     buffer_add(&page, TEXT("\0"));
     return page;
 }
 
-/* `samples` ends with NULL. Frees the metrics. */
+/* `samples` ends with nullptr. Frees the metrics. */
 static void expect_samples(struct metrics *metrics, const char *const *samples)
 {
     struct buffer page = scrape(metrics);
-    for (; *samples != NULL; samples++) {
+    for (; *samples != nullptr; samples++) {
         char line[200];
         snprintf(line, sizeof line, "\nretryd_%s\n", *samples);
-        ck_assert_msg(strstr(page.data, line) != NULL, "no %s", *samples);
+        ck_assert_msg(strstr(page.data, line) != nullptr, "no %s", *samples);
     }
     buffer_free(&page);
     metrics_free(metrics);
 }
 
-#define EXPECT_SAMPLES(metrics, ...) expect_samples(metrics, (const char *[]){__VA_ARGS__, NULL})
+#define EXPECT_SAMPLES(metrics, ...) expect_samples(metrics, (const char *[]){__VA_ARGS__, nullptr})
 
 static struct metrics *after(struct request_record record)
 {
@@ -57,7 +57,7 @@ END_TEST
 
 START_TEST(a_hedge_is_not_a_retry)
 {
-    struct attempt_record attempts[] = {{0}, {.status = 200, .hedge = true}};
+    struct attempt_record attempts[] = {{}, {.status = 200, .hedge = true}};
     EXPECT_SAMPLES(
         after((struct request_record){.status = 200, .attempts = attempts, .attempt_count = 2}),
         "hedges_total{route=\"r\"} 1", "hedges_won_total{route=\"r\"} 1",
@@ -129,7 +129,7 @@ static void *count_many(void *argument)
     for (int i = 0; i < 50000; i++)
         metrics_count(counting->route, counting->worker,
                       &(struct request_record){.status = 200 + i % 50});
-    return NULL;
+    return nullptr;
 }
 
 START_TEST(workers_lose_no_count_during_scrapes)
@@ -138,14 +138,14 @@ START_TEST(workers_lose_no_count_during_scrapes)
     struct counting workers[2];
     for (int i = 0; i < 2; i++) {
         workers[i] = (struct counting){.route = metrics_route(metrics, "r"), .worker = i};
-        pthread_create(&workers[i].thread, NULL, count_many, &workers[i]);
+        pthread_create(&workers[i].thread, nullptr, count_many, &workers[i]);
     }
     for (int i = 0; i < 20; i++) {
         struct buffer page = scrape(metrics);
         buffer_free(&page);
     }
     for (int i = 0; i < 2; i++)
-        pthread_join(workers[i].thread, NULL);
+        pthread_join(workers[i].thread, nullptr);
     EXPECT_SAMPLES(metrics, "requests_total{route=\"r\",status=\"249\"} 2000",
                    "request_duration_seconds_count{route=\"r\"} 100000");
 }

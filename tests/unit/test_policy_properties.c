@@ -11,7 +11,11 @@
 /* ck_assert records each pass, which is too slow here and not for threads. */
 #define REQUIRE(condition) require(world, condition, #condition)
 
-enum { CLIENTS = 40, EVENTS = 3000, SEEDS = 400, THREADS = 4, STEPS_AT_ONCE = 8 };
+constexpr int CLIENTS = 40;
+constexpr int EVENTS = 3000;
+constexpr int SEEDS = 400;
+constexpr int THREADS = 4;
+constexpr int STEPS_AT_ONCE = 8;
 
 struct client {
     struct call call;
@@ -80,7 +84,7 @@ static struct world *world_new(uint64_t seed, struct gate *shared)
 {
     struct world *world = must_zeroed(sizeof *world);
     world->seed = world->random.state = seed;
-    world->alone = shared == NULL;
+    world->alone = shared == nullptr;
     draw_settings(world);
     struct gate *gate = world->alone ? gate_new(world->budget, world->breaker, seed, 0) : shared;
     const char *names[RIG_ENDPOINTS] = {"a", "b", "c"};
@@ -310,14 +314,15 @@ static void *play_world(void *argument)
             leave(world, &world->clients[i]);
     while (world->probe_count > 0)
         end_probe(world);
-    return NULL;
+    return nullptr;
 }
 
 static void check_all_came_back(const struct world *world)
 {
     struct gate *gate = world->plans[0].gate;
     REQUIRE(gate->budget.held == 0 && gate_waiting(gate) == 0);
-    for (const struct backlog *backlog = gate->backlogs; backlog != NULL; backlog = backlog->next)
+    for (const struct backlog *backlog = gate->backlogs; backlog != nullptr;
+         backlog = backlog->next)
         REQUIRE(backlog->unanswered_count == 0 && backlog->by_attempts.count == 0);
     struct gate_step step = gate_next(gate, gate->now + 60 * SECOND);
     REQUIRE(step.action == GATE_SLEEP && step.at == NEVER);
@@ -328,7 +333,7 @@ START_TEST(no_order_of_events_breaks_a_promise)
     int answered = 0;
     int extras = 0;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
-        struct world *world = world_new(seed, NULL);
+        struct world *world = world_new(seed, nullptr);
         play_world(world);
         check_all_came_back(world);
         answered += world->answered;
@@ -351,9 +356,9 @@ START_TEST(threads_share_one_gate)
         for (int i = 0; i < THREADS; i++)
             worlds[i] = world_new(round * THREADS + i, gate);
         for (int i = 0; i < THREADS; i++)
-            ck_assert_int_eq(pthread_create(&threads[i], NULL, play_world, worlds[i]), 0);
+            ck_assert_int_eq(pthread_create(&threads[i], nullptr, play_world, worlds[i]), 0);
         for (int i = 0; i < THREADS; i++)
-            pthread_join(threads[i], NULL);
+            pthread_join(threads[i], nullptr);
         check_all_came_back(worlds[0]);
         for (int i = 0; i < THREADS; i++)
             free(worlds[i]);
@@ -366,10 +371,10 @@ static void *succeed_many_times(void *unused)
 {
     for (int i = 0; i < 100000; i++) {
         struct call call;
-        call_begin(&call, &rig.plan, facts_of("GET"), NULL, 0, i);
+        call_begin(&call, &rig.plan, facts_of("GET"), nullptr, 0, i);
         call_sent(&call, call_next(&call, i).slot, i);
         call_report(&call, 0, status(200), i);
-        call_next(&call, i);
+        (void)call_next(&call, i);
         call_end(&call, i);
     }
     return unused;
@@ -383,9 +388,9 @@ START_TEST(successes_take_no_lock_and_none_is_lost)
     pthread_t threads[THREADS];
     pthread_mutex_lock(&rig.plan.gate->lock);
     for (int i = 0; i < THREADS; i++)
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, succeed_many_times, NULL), 0);
+        ck_assert_int_eq(pthread_create(&threads[i], nullptr, succeed_many_times, nullptr), 0);
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     pthread_mutex_unlock(&rig.plan.gate->lock);
     pass(SECOND);
     ck_assert_int_eq(tokens_left(), 100 + THREADS * 100000 / 5);

@@ -8,7 +8,7 @@ static int64_t amount_of(enum quantity quantity, struct text text)
 {
     int64_t amount = 0;
     const char *wrong = units_read(quantity, text, &amount);
-    ck_assert_msg(wrong == NULL, "%.*s: %s", (int)text.length, text.at, wrong);
+    ck_assert_msg(wrong == nullptr, "%.*s: %s", (int)text.length, text.at, wrong);
     return amount;
 }
 
@@ -40,7 +40,7 @@ START_TEST(each_spelling_gives_its_amount_and_prints_in_one_way)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         ck_assert_int_eq(amount_of(cases[i].quantity, text_of(cases[i].typed)), cases[i].amount);
-        struct buffer out = {0};
+        struct buffer out = {};
         units_print(cases[i].quantity, cases[i].amount, &out);
         ck_assert_msg(text_equals(buffer_text(&out), text_of(cases[i].printed)), "%.*s",
                       (int)out.length, out.data);
@@ -64,8 +64,8 @@ START_TEST(what_could_be_misread_is_refused)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         int64_t amount = 0;
-        ck_assert_msg(units_read(cases[i].quantity, text_of(cases[i].typed), &amount) != NULL, "%s",
-                      cases[i].typed);
+        ck_assert_msg(units_read(cases[i].quantity, text_of(cases[i].typed), &amount) != nullptr,
+                      "%s", cases[i].typed);
     }
 }
 END_TEST
@@ -85,7 +85,7 @@ START_TEST(whatever_is_printed_reads_back_the_same)
     for (int i = 0; i < 5000; i++) {
         enum quantity quantity = (enum quantity)(i % (QUANTITY_PERCENT + 1));
         int64_t amount = random_between(&random, 0, (int64_t)1 << (i % 43));
-        struct buffer out = {0};
+        struct buffer out = {};
         units_print(quantity, amount, &out);
         ck_assert_int_eq(amount_of(quantity, buffer_text(&out)), amount);
         buffer_free(&out);

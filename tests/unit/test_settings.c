@@ -18,7 +18,7 @@ static struct settings *load(char **overrides, size_t count)
 }
 
 /* Sends stderr to a file for the rest of the test, which has a process of its own. */
-static FILE *capture_stderr(void)
+static FILE *capture_stderr()
 {
     FILE *file = must(tmpfile());
     ck_assert_int_ge(dup2(fileno(file), STDERR_FILENO), 0);
@@ -105,7 +105,7 @@ END_TEST
 START_TEST(a_request_path_may_be_longer_and_deeper_than_any_route)
 {
     struct settings *settings = LOAD("route.pay.path=/*/pay", "route.all.path=/");
-    struct buffer path = {0};
+    struct buffer path = {};
     buffer_printf(&path, "/%01000d", 0);
     for (int i = 0; i < 200; i++)
         buffer_add(&path, i < 100 ? TEXT("/down") : TEXT("/.."));
@@ -150,7 +150,7 @@ static struct settings *random_routes(struct random *random)
     size_t count = 0;
     while (count < COUNT_OF(paths)) {
         random_path(random, "ab*", paths[count]);
-        if (memmem(paths, count * sizeof *paths, paths[count], sizeof *paths) != NULL)
+        if (memmem(paths, count * sizeof *paths, paths[count], sizeof *paths) != nullptr)
             continue;
         snprintf(flags[count], sizeof *flags, "route.r%d.path=%.15s", (int)count, paths[count]);
         overrides[count] = flags[count];

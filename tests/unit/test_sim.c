@@ -10,8 +10,8 @@
 
 START_TEST(timers_come_in_order_of_time_then_of_setting)
 {
-    struct agenda agenda = {0};
-    struct timer timers[4] = {0};
+    struct agenda agenda = {};
+    struct timer timers[4] = {};
     for (size_t i = 0; i < COUNT_OF(timers); i++)
         agenda_set(&agenda, &timers[i], 20);
     agenda_set(&agenda, &timers[0], NEVER);
@@ -28,9 +28,10 @@ END_TEST
 
 START_TEST(the_next_timer_is_the_earliest_at_any_distance)
 {
-    enum { TIMERS = 50, ROUNDS = 20000 };
-    struct agenda agenda = {0};
-    struct timer timers[TIMERS] = {0};
+    constexpr int TIMERS = 50;
+    constexpr int ROUNDS = 20000;
+    struct agenda agenda = {};
+    struct timer timers[TIMERS] = {};
     struct random random = {1};
     for (int round = 0; round < ROUNDS; round++) {
         for (int moved = 0; moved < 2; moved++) {
@@ -50,10 +51,10 @@ END_TEST
 
 START_TEST(a_timer_that_keeps_moving_leaves_no_pile)
 {
-    enum { MOVES = 3000000 };
-    struct agenda agenda = {0};
-    struct timer still = {0};
-    struct timer moving = {0};
+    constexpr int MOVES = 3000000;
+    struct agenda agenda = {};
+    struct timer still = {};
+    struct timer moving = {};
     agenda_set(&agenda, &still, SECOND);
     for (int i = 1; i <= MOVES; i++)
         agenda_set(&agenda, &moving, i);
@@ -67,7 +68,7 @@ END_TEST
 
 START_TEST(quantiles_are_within_a_hundredth_at_any_scale)
 {
-    enum { VALUES = 1000 };
+    constexpr int VALUES = 1000;
     for (duration step = 1; step < 1000 * SECOND; step *= 7) {
         struct histogram *histogram = must_zeroed(sizeof *histogram);
         for (duration i = 1; i <= VALUES; i++)
@@ -82,7 +83,7 @@ END_TEST
 
 START_TEST(the_peak_is_that_of_counting_every_window)
 {
-    enum { ATTEMPTS = 2000 };
+    constexpr int ATTEMPTS = 2000;
     struct ledger *ledger = must_zeroed(sizeof *ledger);
     struct random random = {1};
     instant times[ATTEMPTS];
@@ -106,7 +107,7 @@ static bool plays_with_open_max(int open_max)
 {
     char *overrides[] = {"scenario.duration=1s", "scenario.faults=error for 1s", "backoff.base=2s",
                          "backoff.jitter=none", "budget.ratio=off"};
-    struct scenario scenario = {0};
+    struct scenario scenario = {};
     struct supplement supplement = scenario_supplement(&scenario, "flaky");
     struct settings *settings = must(settings_load(&(struct settings_sources){
         .overrides = overrides, .override_count = COUNT_OF(overrides), .supplement = &supplement}));
@@ -116,7 +117,7 @@ static bool plays_with_open_max(int open_max)
                                   .policy = settings->routes[0].policy,
                                   .open_max = open_max};
     ck_assert(size_fits(&study->setup, 1));
-    bool played = study_play(study, false, NULL, NULL);
+    bool played = study_play(study, false, nullptr, nullptr);
     free(study);
     settings_free(settings);
     return played;

@@ -7,7 +7,8 @@ from pathlib import Path
 
 def build_library(source, folder):
     library = folder / f"{source.stem}.so"
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True)
+    subprocess.run(["gcc", "-std=c23", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source],
+                   check=True)
     return library
 
 

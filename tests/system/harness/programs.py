@@ -10,7 +10,7 @@ from .waiting import PATIENCE, wait_until
 SCRIPTS = Path(__file__).resolve().parents[1] / "programs"
 ENVIRONMENT = {
     "PATH": os.environ["PATH"] + ":/usr/sbin",
-    "NODE_PATH": "/usr/share/nodejs",
+    "NODE_PATH": str(SCRIPTS.parents[2] / ".build/node/node_modules"),
     "PYTHONDONTWRITEBYTECODE": "1",
     "GIT_CONFIG_NOSYSTEM": "1",
 }

@@ -4,25 +4,24 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define NEXT(function) (__extension__(__typeof__(&(function))) dlsym(RTLD_NEXT, #function))
+#define NEXT(function) (__extension__(typeof(&(function))) dlsym(RTLD_NEXT, #function))
 
 static atomic_long countdown;
-static _Thread_local bool is_spared __attribute__((tls_model("initial-exec")));
+static thread_local bool is_spared __attribute__((tls_model("initial-exec")));
 
-static void start_counting(void)
+static void start_counting()
 {
     static atomic_flag started = ATOMIC_FLAG_INIT;
     const char *number = getenv("FAILING_ALLOCATION");
-    if (number != NULL && !atomic_flag_test_and_set(&started))
-        countdown = strtol(number, NULL, 10);
+    if (number != nullptr && !atomic_flag_test_and_set(&started))
+        countdown = strtol(number, nullptr, 10);
 }
 
-static bool fails(void)
+static bool fails()
 {
     static const char notice[] = "an allocation fails\n";
     if (is_spared || countdown <= 0 || --countdown != 0 ||
@@ -32,9 +31,9 @@ static bool fails(void)
     return true;
 }
 
-__attribute__((constructor)) static void on_load(void)
+[[gnu::constructor]] static void on_load()
 {
-    if (getenv("FAILING_FROM_START") != NULL)
+    if (getenv("FAILING_FROM_START") != nullptr)
         start_counting();
 }
 
@@ -57,16 +56,16 @@ int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
 
 void *malloc(size_t size)
 {
-    return fails() ? NULL : NEXT(malloc)(size);
+    return fails() ? nullptr : NEXT(malloc)(size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-    return fails() ? NULL : NEXT(calloc)(count, size);
+    return fails() ? nullptr : NEXT(calloc)(count, size);
 }
 
 void *realloc(void *old, size_t size)
 {
-    return fails() ? NULL : NEXT(realloc)(old, size);
+    return fails() ? nullptr : NEXT(realloc)(old, size);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
