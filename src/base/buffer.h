@@ -13,7 +13,8 @@ struct buffer {
 
 /* Makes room for `extra` more bytes, or returns false and changes nothing. */
 [[nodiscard]] bool buffer_try_reserve(struct buffer *buffer, size_t extra);
-void buffer_reserve(struct buffer *buffer, size_t extra);
+/* Returns where they would go. */
+char *buffer_reserve(struct buffer *buffer, size_t extra);
 
 void buffer_add_number(struct buffer *buffer, uint64_t number);
 [[gnu::format(printf, 2, 3)]] void buffer_printf(struct buffer *buffer, const char *format, ...);
@@ -24,10 +25,10 @@ void buffer_free(struct buffer *buffer);
 /* Adds `length` bytes, at least one, for the caller to fill in. */
 [[gnu::returns_nonnull]] static inline char *buffer_extend(struct buffer *buffer, size_t length)
 {
-    if (buffer->data == nullptr || buffer->capacity - buffer->length < length)
-        buffer_reserve(buffer, length);
+    bool has_room = buffer->data != nullptr && buffer->capacity - buffer->length >= length;
+    char *end = has_room ? buffer->data + buffer->length : buffer_reserve(buffer, length);
     buffer->length += length;
-    return buffer->data + buffer->length - length;
+    return end;
 }
 
 static inline void buffer_add(struct buffer *buffer, struct text text)

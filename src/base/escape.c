@@ -1,7 +1,7 @@
 #include "base/escape.h"
 
-constexpr int REPLACEMENT_CHARACTER = 0xFFFD;
-constexpr int LAST_CHARACTER = 0x10FFFF;
+static constexpr int REPLACEMENT_CHARACTER = 0xFFFD;
+static constexpr int LAST_CHARACTER = 0x10FFFF;
 
 struct character {
     uint32_t code;

@@ -56,7 +56,7 @@ static char *read_line(const char *folder, const char *name, char *line, int siz
         line[0] = '\0';
     if (file != nullptr)
         fclose(file);
-    line[strcspn(line, "\n")] = '\0';
+    *strchrnul(line, '\n') = '\0';
     return line;
 }
 

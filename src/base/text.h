@@ -2,6 +2,7 @@
 #define RETRYD_BASE_TEXT_H
 
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 
@@ -52,8 +53,8 @@ static inline struct text text_trim(struct text text)
 static inline struct text text_split(struct text *rest, char separator)
 {
     const char *found = rest->length > 0 ? memchr(rest->at, separator, rest->length) : nullptr;
-    struct text first = {rest->at, found != nullptr ? (size_t)(found - rest->at) : rest->length};
-    *rest = text_after(*rest, first.length + (found != nullptr ? 1 : 0));
+    struct text first = text_first(*rest, found != nullptr ? (size_t)(found - rest->at) : SIZE_MAX);
+    *rest = text_after(*rest, text_first(*rest, first.length + 1).length);
     return first;
 }
 

@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 
-constexpr int64_t KIB = 1024;
-constexpr double EXACT_MAX = 9e15; /* a double holds every whole number up to here */
+static constexpr int64_t KIB = 1024;
+static constexpr double EXACT_MAX = 9e15; /* a double holds every whole number up to here */
 
 struct unit {
     const char *name;

@@ -9,12 +9,13 @@
 #include "base/message.h"
 #include "cli/version.h"
 
-constexpr int HELP_COLUMN = 28;
-constexpr size_t CAUSE_SIZE = 512;
-constexpr int OPERAND = 1;
+static constexpr int HELP_COLUMN = 28;
+static constexpr size_t CAUSE_SIZE = 512;
+static constexpr int OPERAND = 1;
 
 /* getopt_long returns an option's index in the help, plus FIRST_CODE. */
-enum { CONFIG, LISTEN, UPSTREAM, SET, HELP, VERSIONS, SHARED_COUNT, FIRST_CODE = 256 };
+enum { CONFIG, LISTEN, UPSTREAM, SET, HELP, VERSIONS, SHARED_COUNT };
+static constexpr int FIRST_CODE = 256;
 
 static const struct extra_option SHARED[SHARED_COUNT] = {
     [CONFIG] = {"config", "FILE", "read this settings file (default: $RETRYD_CONFIG)", nullptr},

@@ -15,8 +15,8 @@
 #include "sim/page.h"
 #include "sim/terminal.h"
 
-constexpr duration PROGRESS_AFTER = SECOND;
-constexpr duration PROGRESS_EVERY = 100 * MILLISECOND;
+static constexpr duration PROGRESS_AFTER = SECOND;
+static constexpr duration PROGRESS_EVERY = 100 * MILLISECOND;
 
 struct flags {
     struct planning_flags planning;

@@ -8,11 +8,11 @@
 #include "config/types.h"
 #include "config/words.h"
 
-constexpr int NO_PORT = -1;
-constexpr int PORT_MAX = 65535;
-constexpr int HTTP_PORT = 80;
-constexpr int HTTPS_PORT = 443;
-constexpr int HOST_NAME_LIMIT = 253;
+static constexpr int NO_PORT = -1;
+static constexpr int PORT_MAX = 65535;
+static constexpr int HTTP_PORT = 80;
+static constexpr int HTTPS_PORT = 443;
+static constexpr int HOST_NAME_LIMIT = 253;
 
 static bool read_unix(struct reading *reading, struct text path, struct address *address)
 {

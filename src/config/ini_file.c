@@ -9,10 +9,10 @@
 #include "config/loading.h"
 #include "config/words.h"
 
-constexpr int FILE_MIB_MAX = 64;
-constexpr size_t READ_SIZE = 65536;
+static constexpr int FILE_MIB_MAX = 64;
+static constexpr size_t READ_SIZE = 65536;
 
-constexpr size_t FILE_BYTES_MAX = (size_t)FILE_MIB_MAX << 20;
+static constexpr size_t FILE_BYTES_MAX = (size_t)FILE_MIB_MAX << 20;
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

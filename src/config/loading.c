@@ -8,8 +8,8 @@
 #include "base/message.h"
 #include "config/words.h"
 
-constexpr size_t CAUSE_SIZE = 1024;
-constexpr int VALUE_KIB_MAX = 64;
+static constexpr size_t CAUSE_SIZE = 1024;
+static constexpr int VALUE_KIB_MAX = 64;
 
 [[gnu::format(printf, 4, 0)]] static void report(const struct loading *loading, struct slot slot,
                                                  const char *label, const char *format,

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-constexpr int FIRST_CAPACITY = 16;
+static constexpr int FIRST_CAPACITY = 16;
 
 struct name_entry {
     struct text name;

@@ -8,7 +8,7 @@
 #include "config/types.h"
 #include "config/words.h"
 
-constexpr size_t WHY_SIZE = 512;
+static constexpr size_t WHY_SIZE = 512;
 
 bool reading_fails(struct reading *reading, const char *format, ...)
 {

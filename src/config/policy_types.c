@@ -8,8 +8,8 @@
 #include "config/words.h"
 #include "policy/policy.h"
 
-constexpr int METHODS_MAX = 64;
-constexpr int CLASS_SIZE = 100;
+static constexpr int METHODS_MAX = 64;
+static constexpr int CLASS_SIZE = 100;
 
 #define EMPTY_LIST "none, off"
 

@@ -2,7 +2,7 @@
 #include "config/store.h"
 #include "config/words.h"
 
-constexpr int COMMENT_COLUMN = 40;
+static constexpr int COMMENT_COLUMN = 40;
 
 /* Whether the reader of files would take a part of it for a quote or a comment. */
 static bool needs_quotes(struct text value)

@@ -5,7 +5,7 @@
 #include "config/loading.h"
 #include "config/words.h"
 
-constexpr int ROUTE_NAME_MAX = 64;
+static constexpr int ROUTE_NAME_MAX = 64;
 
 static const struct section WRONG = {.kind = SECTION_WRONG};
 

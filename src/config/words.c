@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 
-constexpr int COMPARED_MAX = 64;
-constexpr int SHOWN_MAX = 100;
+static constexpr int COMPARED_MAX = 64;
+static constexpr int SHOWN_MAX = 100;
 
 bool is_among(struct text text, const char *words)
 {

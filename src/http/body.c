@@ -2,7 +2,7 @@
 
 #include <stdckdint.h>
 
-constexpr int CHUNK_LINE_MAX = 4096;
+static constexpr int CHUNK_LINE_MAX = 4096;
 
 struct codings {
     bool present, unknown, chunked, after_chunked;

@@ -8,9 +8,10 @@ enum fault : uint8_t {
 #define FAULT(constant, word, status, error_type, line) FAULT_##constant,
 #include "http/faults.def"
 #undef FAULT
-    FAULT_COUNT,
-    FAULT_FIRST_REFUSAL = FAULT_BAD_REQUEST_LINE
+    FAULT_COUNT
 };
+
+constexpr enum fault FAULT_FIRST_REFUSAL = FAULT_BAD_REQUEST_LINE;
 
 struct fault_facts {
     const char *word;

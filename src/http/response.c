@@ -4,7 +4,7 @@
 
 #include "http/retry_after.h"
 
-constexpr int ROOM_FOR_OWN_FIELDS = 128;
+static constexpr int ROOM_FOR_OWN_FIELDS = 128;
 
 /* llhttp is given a whole head, so it reports each part in one piece. */
 struct parse {

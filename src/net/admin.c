@@ -11,9 +11,9 @@
 
 #include "base/memory.h"
 
-constexpr int CLIENTS_MAX = 64;
-constexpr size_t HEAD_MAX = 16 * 1024;
-constexpr size_t INPUT_MAX = 1024 * 1024;
+static constexpr int CLIENTS_MAX = 64;
+static constexpr size_t HEAD_MAX = 16 * 1024;
+static constexpr size_t INPUT_MAX = 1024 * 1024;
 
 static const struct timeval client_lifetime = {.tv_sec = 10};
 static const struct timeval accept_pause = {.tv_usec = 100000};

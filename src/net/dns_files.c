@@ -16,9 +16,8 @@ static void read_lines(const char *path, void (*take)(void *, const char *, char
     char *line = nullptr;
     size_t size = 0;
     while (getline(&line, &size, file) >= 0) {
-        line[strcspn(line, "#;")] = '\0';
-        char *rest = nullptr;
-        const char *first = strtok_r(line, blanks, &rest);
+        char *rest = line;
+        const char *first = strtok_r(strsep(&rest, "#;"), blanks, &rest);
         if (first != nullptr)
             take(owner, first, &rest);
     }

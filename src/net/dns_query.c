@@ -14,7 +14,7 @@
 #define PACKETS "6"
 
 /* evdns reports SERVFAIL as a timeout; only its speed tells it from silence. */
-constexpr duration SHORTEST_SILENCE = 2 * SECOND;
+static constexpr duration SHORTEST_SILENCE = 2 * SECOND;
 
 /* How long one family waits for the other, when it has addresses and when it has none. */
 static const struct timeval wait_for_a = {.tv_usec = 50 * MILLISECOND};

@@ -8,8 +8,8 @@
 
 #include "base/memory.h"
 
-constexpr size_t ARENA_SIZE = 64 * 1024;
-constexpr size_t ALIGNMENT = alignof(max_align_t);
+static constexpr size_t ARENA_SIZE = 64 * 1024;
+static constexpr size_t ALIGNMENT = alignof(max_align_t);
 
 /* libevent passes its allocator no argument. */
 static thread_local struct {

@@ -12,7 +12,7 @@
 #include "base/message.h"
 #include "net/resolver.h"
 
-constexpr int BACKLOG = 65535; /* the kernel lowers it to somaxconn */
+static constexpr int BACKLOG = 65535; /* the kernel lowers it to somaxconn */
 
 static void set_option(int fd, int level, int option, int value)
 {

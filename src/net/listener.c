@@ -14,8 +14,8 @@
 #include "http/guard.h"
 #include "net/library_memory.h"
 
-constexpr duration ACCEPT_PAUSE = 50 * MILLISECOND;
-constexpr duration COMPLAINT_GAP = 10 * SECOND;
+static constexpr duration ACCEPT_PAUSE = 50 * MILLISECOND;
+static constexpr duration COMPLAINT_GAP = 10 * SECOND;
 
 struct listener {
     struct loop *loop;

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-constexpr int PIPES_MOST = 8;
+static constexpr int PIPES_MOST = 8;
 
 bool loop_open(struct loop *loop)
 {

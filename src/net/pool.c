@@ -1,11 +1,11 @@
 #include "net/upstream.h"
 
 /* Under the time after which NAT gateways and load balancers silently forget a connection. */
-constexpr duration IDLE_MOST = 30 * SECOND;
+static constexpr duration IDLE_MOST = 30 * SECOND;
 /* Under the keep-alive time of common servers, so that they do not close as the request goes. */
-constexpr duration IDLE_RECENT = SECOND;
+static constexpr duration IDLE_RECENT = SECOND;
 /* Within this, the loop has had no news of the connection that it has not acted on. */
-constexpr duration JUST_USED = MILLISECOND;
+static constexpr duration JUST_USED = MILLISECOND;
 
 void pool_open(struct pool *pool, struct loop *loop, struct resolver *resolver,
                const struct endpoint *endpoint, _Atomic size_t *open_count)

@@ -10,11 +10,11 @@
 #include "net/dns_files.h"
 #include "net/dns_query.h"
 
-constexpr duration LOOKUP_GAP = 500 * MILLISECOND; /* however often connections fail */
-constexpr duration SHORTEST_TTL = SECOND;
-constexpr duration DEFAULT_TTL = 5 * SECOND; /* of /etc/hosts, and of a failed look-up */
+static constexpr duration LOOKUP_GAP = 500 * MILLISECOND; /* however often connections fail */
+static constexpr duration SHORTEST_TTL = SECOND;
+static constexpr duration DEFAULT_TTL = 5 * SECOND; /* of /etc/hosts, and of a failed look-up */
 
-constexpr int ADDRESSES_MAX = 2 * RECORDS_MAX;
+static constexpr int ADDRESSES_MAX = 2 * RECORDS_MAX;
 
 struct resolver {
     struct dns_client client;

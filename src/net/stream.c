@@ -9,9 +9,9 @@
 
 #include "net/stream_socket.h"
 
-constexpr int JOINED_MOST = 4096;
-constexpr size_t SMALL_STEP = 16 * 1024;
-constexpr size_t MUCH_QUEUED = 16 * 1024 * 1024;
+static constexpr int JOINED_MOST = 4096;
+static constexpr size_t SMALL_STEP = 16 * 1024;
+static constexpr size_t MUCH_QUEUED = 16 * 1024 * 1024;
 
 static void drop_output(struct stream *stream)
 {

@@ -8,9 +8,9 @@
 #include "net/stream_socket.h"
 #include "net/tls_context.h"
 
-constexpr size_t RECORD_SIZE = SSL3_RT_MAX_PLAIN_LENGTH;
-constexpr int RECORD_OVERHEAD = 64;
-constexpr size_t BUFFERED_MAX = 20 * 1024;
+static constexpr size_t RECORD_SIZE = SSL3_RT_MAX_PLAIN_LENGTH;
+static constexpr int RECORD_OVERHEAD = 64;
+static constexpr size_t BUFFERED_MAX = 20 * 1024;
 
 /* The end of the socket is the stream's to judge: OpenSSL would refuse to write after it. */
 static int bio_read(BIO *bio, char *into, int room)
@@ -90,7 +90,7 @@ bool stream_tls_is_ready(const struct stream *stream)
 
 size_t stream_tls_read(struct stream *stream, char *into, size_t room, size_t most)
 {
-    stream->tls_allowance = (size_t)least((int64_t)most, (int64_t)room - BUFFERED_MAX);
+    stream->tls_allowance = (size_t)least((int64_t)most, (int64_t)(room - BUFFERED_MAX));
     size_t length = 0;
     size_t queued = stream->output.length;
     for (;;) {

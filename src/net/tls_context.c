@@ -12,7 +12,7 @@
 #include "net/tls_peers.h"
 
 /* Only for TLS 1.2 clients that take no tickets; a ticket costs no memory here. */
-constexpr int CLIENT_SESSIONS_MAX = 1024;
+static constexpr int CLIENT_SESSIONS_MAX = 1024;
 
 struct tls_context {
     SSL_CTX *ssl;

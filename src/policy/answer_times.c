@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-constexpr int BINS_PER_DOUBLING = 8;
-constexpr int FRESH_WEIGHT = 16; /* so that a lone answer outlasts a few halvings */
-constexpr int REFRESH_EVERY = 16;
-constexpr int SHORTEST_HALF_LIFE = 256; /* in answers */
-constexpr int LONGEST_HALF_LIFE = 1 << 24;
-constexpr int TAIL_PER_HALF_LIFE = 10; /* answers beyond the percentile */
+static constexpr int BINS_PER_DOUBLING = 8;
+static constexpr int FRESH_WEIGHT = 16; /* so that a lone answer outlasts a few halvings */
+static constexpr int REFRESH_EVERY = 16;
+static constexpr int SHORTEST_HALF_LIFE = 256; /* in answers */
+static constexpr int LONGEST_HALF_LIFE = 1 << 24;
+static constexpr int TAIL_PER_HALF_LIFE = 10; /* answers beyond the percentile */
 
 static int bin_of(duration taken)
 {

@@ -6,11 +6,11 @@
 #include "base/memory.h"
 #include "policy/backoff.h"
 
-constexpr int UNANSWERED_MOST = 4;
-constexpr duration UNANSWERED_COUNTS_FOR = SECOND;
+static constexpr int UNANSWERED_MOST = 4;
+static constexpr duration UNANSWERED_COUNTS_FOR = SECOND;
 
 /* Timers fire late, so a release may catch up by this much. Any more would be a burst. */
-constexpr duration CATCH_UP = 5 * MILLISECOND;
+static constexpr duration CATCH_UP = 5 * MILLISECOND;
 
 #define FIRST_WAITER(backlog, order) \
     ((struct waiter *)((char *)(backlog)->order.entries[0].node - offsetof(struct waiter, order)))

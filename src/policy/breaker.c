@@ -1,7 +1,7 @@
 #include "policy/breaker.h"
 
-constexpr duration PROBE_GAP_LEAST = 25 * MILLISECOND;
-constexpr duration PROBE_GAP_MOST = 100 * MILLISECOND;
+static constexpr duration PROBE_GAP_LEAST = 25 * MILLISECOND;
+static constexpr duration PROBE_GAP_MOST = 100 * MILLISECOND;
 
 instant breakers_outage_began(struct breaker *const *breakers, int count)
 {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* 29% of 100 comes out just under 29 in binary. */
-constexpr double ROUNDING_ERROR = 1e-9;
+static constexpr double ROUNDING_ERROR = 1e-9;
 
 void budget_init(struct budget *budget, struct budget_rules rules)
 {

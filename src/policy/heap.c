@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 /* Each level that an entry passes costs a write to another owner, so the tree is kept shallow. */
-constexpr int CHILDREN = 4;
+static constexpr int CHILDREN = 4;
 
 static bool precedes(const struct heap_entry *a, const struct heap_entry *b)
 {

@@ -1,8 +1,8 @@
 #include "policy/tally.h"
 
 /* The spare cells take the slices at both edges, and events from threads whose clock is ahead. */
-constexpr int SLICES_PER_WINDOW = TALLY_CELLS - 4;
-constexpr int COUNT_BITS = 32;
+static constexpr int SLICES_PER_WINDOW = TALLY_CELLS - 4;
+static constexpr int COUNT_BITS = 32;
 
 /* Numbering starts one lap before time 0, so that a window never reaches a negative slice. */
 static int64_t slice_at(instant when, duration slice)

@@ -4,8 +4,8 @@
 #include "policy/answer_times.h"
 #include "policy/backoff.h"
 
-constexpr int TOO_MANY_REQUESTS = 429;
-constexpr int GATEWAY_TIMEOUT = 504;
+static constexpr int TOO_MANY_REQUESTS = 429;
+static constexpr int GATEWAY_TIMEOUT = 504;
 
 static struct breaker *breaker_of(const struct call *call, const struct flight *flight)
 {

@@ -1,8 +1,9 @@
 #include "proxy/attempt.h"
 
-constexpr size_t WHOLE_RESPONSE_MOST = 64 * 1024; /* read before relaying, or kept for later */
-constexpr size_t HEAD_STEP = 32 * 1024;
-constexpr size_t HEAD_STEP_BEFORE_BULK = 2 * 1024; /* leaves a large body to splice */
+static constexpr size_t WHOLE_RESPONSE_MOST =
+    64 * 1024; /* read before relaying, or kept for later */
+static constexpr size_t HEAD_STEP = 32 * 1024;
+static constexpr size_t HEAD_STEP_BEFORE_BULK = 2 * 1024; /* leaves a large body to splice */
 
 static_assert(sizeof(struct attempt) <= PIECE_SIZE, "an attempt fits a piece of the shelf");
 

@@ -4,7 +4,7 @@
 #include "proxy/relay.h"
 
 /* Input past the request is read only to notice a FIN or a reset behind it. */
-constexpr size_t READ_AHEAD = 64 * 1024;
+static constexpr size_t READ_AHEAD = 64 * 1024;
 
 static_assert(sizeof(struct exchange) <= PIECE_SIZE, "an exchange fits a piece of the shelf");
 

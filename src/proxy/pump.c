@@ -1,7 +1,7 @@
 #include "proxy/pump.h"
 
-constexpr size_t SPLICE_LEAST = 16 * 1024; /* under this, copying is cheaper */
-constexpr int SIZE_LINE_ROOM = 18;
+static constexpr size_t SPLICE_LEAST = 16 * 1024; /* under this, copying is cheaper */
+static constexpr int SIZE_LINE_ROOM = 18;
 
 struct text pump_take(struct pump *pump, struct stream *from)
 {

@@ -13,10 +13,10 @@
 #include "net/listen_socket.h"
 #include "proxy/worker.h"
 
-constexpr int EXIT_BAD_SETTINGS = 2;
-constexpr int SIGNAL_COUNT = 3;
+static constexpr int EXIT_BAD_SETTINGS = 2;
+static constexpr int SIGNAL_COUNT = 3;
 
-constexpr duration DRAIN_CHECK = 5 * MILLISECOND;
+static constexpr duration DRAIN_CHECK = 5 * MILLISECOND;
 
 /* Runs on the first worker's thread and loop. */
 struct server {

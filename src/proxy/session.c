@@ -6,18 +6,18 @@
 #include "net/tls_context.h"
 #include "proxy/exchange.h"
 
-constexpr size_t HEAD_STEP = 32 * 1024;
-constexpr int STRAY_LINES_MOST = 4;
-constexpr size_t FIRST_WINDOW = 12 * 1024;
+static constexpr size_t HEAD_STEP = 32 * 1024;
+static constexpr int STRAY_LINES_MOST = 4;
+static constexpr size_t FIRST_WINDOW = 12 * 1024;
 
 /* Pipelined requests that retryd answers by itself could keep a session going for ever. */
-constexpr int STATES_PER_TURN = 64;
+static constexpr int STATES_PER_TURN = 64;
 
 /* In a drain, a client that is between two requests gets this long to send the second, which is
  * then answered with Connection: close instead of being lost to a race. */
-constexpr duration DRAIN_IDLE = 250 * MILLISECOND;
-constexpr duration LINGER_MOST = SECOND;
-constexpr duration DRAIN_UPLOAD_MOST = 30 * SECOND;
+static constexpr duration DRAIN_IDLE = 250 * MILLISECOND;
+static constexpr duration LINGER_MOST = SECOND;
+static constexpr duration DRAIN_UPLOAD_MOST = 30 * SECOND;
 
 struct session {
     struct worker *worker;

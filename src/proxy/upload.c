@@ -1,7 +1,7 @@
 #include "proxy/upload.h"
 
-constexpr size_t SMALL_BODY = 64 * 1024;
-constexpr size_t CHUNKED_STEP = 64 * 1024;
+static constexpr size_t SMALL_BODY = 64 * 1024;
+static constexpr size_t CHUNKED_STEP = 64 * 1024;
 
 static bool try_hold(struct upload *upload, uint64_t extra)
 {

@@ -6,7 +6,7 @@
 #include "proxy/probes.h"
 #include "proxy/session.h"
 
-constexpr duration TIDY_AFTER = 2 * SECOND;
+static constexpr duration TIDY_AFTER = 2 * SECOND;
 
 void worker_add_session(struct worker *worker, int fd, struct session *session)
 {

@@ -11,13 +11,13 @@
 #include "report/log_line.h"
 #include "report/log_output.h"
 
-constexpr size_t BATCH_BYTES = 128 * 1024;
-constexpr size_t QUEUE_BYTES = 1024 * 1024;
+static constexpr size_t BATCH_BYTES = 128 * 1024;
+static constexpr size_t QUEUE_BYTES = 1024 * 1024;
 
-constexpr duration BATCH_WAIT = 20 * MILLISECOND;
+static constexpr duration BATCH_WAIT = 20 * MILLISECOND;
 /* At the end, how long the reader may take nothing, and how long it has in all. */
-constexpr duration STALL_WAIT = SECOND;
-constexpr duration FLUSH_WAIT = 3 * SECOND;
+static constexpr duration STALL_WAIT = SECOND;
+static constexpr duration FLUSH_WAIT = 3 * SECOND;
 
 struct access_log {
     pthread_mutex_t lock;

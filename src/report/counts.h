@@ -18,10 +18,11 @@ enum total : uint8_t {
     TOTAL_SAVED_BY_WAIT,
     TOTAL_MICROSECONDS,
     TOTAL_STOPS, /* plus a stop reason */
-    LATENCY_BUCKETS = 15,
-    TOTAL_LATENCY = TOTAL_STOPS + STOP_REASON_COUNT, /* plus a bucket; not cumulative */
-    TOTAL_COUNT = TOTAL_LATENCY + LATENCY_BUCKETS
 };
+
+constexpr int LATENCY_BUCKETS = 15;
+constexpr int TOTAL_LATENCY = TOTAL_STOPS + STOP_REASON_COUNT; /* plus a bucket; not cumulative */
+constexpr int TOTAL_COUNT = TOTAL_LATENCY + LATENCY_BUCKETS;
 
 /* Of the many keys that these could have, a route meets few, so each is a list that only grows. */
 enum breakdown : uint8_t {

@@ -5,11 +5,11 @@
 #include "base/escape.h"
 
 /* So that a client cannot fill the log's queue with a few requests. */
-constexpr int LONGEST_PATH = 2048;
-constexpr int LONGEST_WORD = 200;
+static constexpr int LONGEST_PATH = 2048;
+static constexpr int LONGEST_WORD = 200;
 
-constexpr int TRACE_ID_START = 3;
-constexpr int TRACE_ID_LENGTH = 32;
+static constexpr int TRACE_ID_START = 3;
+static constexpr int TRACE_ID_LENGTH = 32;
 
 static void add_thousandths(struct buffer *out, int64_t count)
 {

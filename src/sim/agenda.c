@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 
-constexpr int FIRST_CAPACITY = 8;
-constexpr int KEPT_CAPACITY = 4096;
-constexpr int STALE_ALLOWED = 1 << 20;
+static constexpr int FIRST_CAPACITY = 8;
+static constexpr int KEPT_CAPACITY = 4096;
+static constexpr int STALE_ALLOWED = 1 << 20;
 
 /* One whose timer has since been moved or cleared is stale, and is dropped later. */
 struct appointment {

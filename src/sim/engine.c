@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "sim/request.h"
 
-constexpr int EVENTS_PER_TICK = 1 << 14;
+static constexpr int EVENTS_PER_TICK = 1 << 14;
 
 struct trial {
     const struct setup *setup;

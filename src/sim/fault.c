@@ -7,7 +7,7 @@
 static const char *const KIND_WORDS[FAULT_KIND_COUNT] = {"error",  "reset", "slow",     "stall",
                                                          "refuse", "crash", "blackhole"};
 
-constexpr int EVERY_KIND = (1 << FAULT_KIND_COUNT) - 1;
+static constexpr int EVERY_KIND = (1 << FAULT_KIND_COUNT) - 1;
 
 static const struct service_fault PLAIN = {.lasts = NEVER, .share = 1, .status = 503};
 

@@ -5,10 +5,11 @@
 
 static size_t bucket_of(duration value)
 {
-    uint64_t bits = (uint64_t)least(value, ((duration)1 << HISTOGRAM_RANGE_BITS) - 1);
+    uint64_t bits = (uint64_t)value;
     int highest_bit = 63 - __builtin_clzll(bits | 1);
     size_t dropped = (size_t)greatest(highest_bit - HISTOGRAM_PRECISION_BITS, 0);
-    return (dropped << HISTOGRAM_PRECISION_BITS) + (bits >> dropped);
+    size_t bucket = (dropped << HISTOGRAM_PRECISION_BITS) + (bits >> dropped);
+    return bucket < HISTOGRAM_BUCKETS ? bucket : HISTOGRAM_BUCKETS - 1;
 }
 
 void histogram_add(struct histogram *histogram, duration value)

@@ -6,12 +6,10 @@
 
 #include "base/clock.h"
 
-enum {
-    HISTOGRAM_PRECISION_BITS = 7,
-    HISTOGRAM_RANGE_BITS = 42, /* 50 days; longer ones share the last bucket */
-    HISTOGRAM_BUCKETS = (HISTOGRAM_RANGE_BITS - HISTOGRAM_PRECISION_BITS + 1)
-                        << HISTOGRAM_PRECISION_BITS,
-};
+constexpr int HISTOGRAM_PRECISION_BITS = 7;
+constexpr int HISTOGRAM_RANGE_BITS = 42; /* 50 days; longer ones share the last bucket */
+constexpr size_t HISTOGRAM_BUCKETS = (HISTOGRAM_RANGE_BITS - HISTOGRAM_PRECISION_BITS + 1)
+                                     << HISTOGRAM_PRECISION_BITS;
 
 /* All zeros is empty. */
 struct histogram {

@@ -8,8 +8,8 @@
 #include "sim/ranking.h"
 #include "sim/svg.h"
 
-constexpr int TIME_BARS = 240;
-constexpr int DELAY_BARS = 160;
+static constexpr int TIME_BARS = 240;
+static constexpr int DELAY_BARS = 160;
 
 static const char HEAD[] =
     "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"

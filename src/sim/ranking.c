@@ -4,7 +4,7 @@
 
 #include "sim/jitter.h"
 
-constexpr double LEVEL_WITHIN = 0.03;
+static constexpr double LEVEL_WITHIN = 0.03;
 
 static const char *const TITLES[FIGURE_COUNT] = {
     [FIGURE_FAILED] = "Fewest failures",

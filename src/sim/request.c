@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 
-constexpr int FIRST_ERROR_STATUS = 400;
-constexpr size_t HUGE_PAGE = 2 * 1024 * 1024;
+static constexpr int FIRST_ERROR_STATUS = 400;
+static constexpr size_t HUGE_PAGE = 2 * 1024 * 1024;
 
 enum stage {
     STAGE_FREE,
@@ -36,7 +36,7 @@ struct request {
     struct call call;
 };
 
-constexpr size_t PER_BLOCK = HUGE_PAGE / sizeof(struct request);
+static constexpr size_t PER_BLOCK = HUGE_PAGE / sizeof(struct request);
 
 struct request *request_with_ticket(const struct request_pool *pool, uint64_t ticket)
 {

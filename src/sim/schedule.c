@@ -5,8 +5,8 @@
 #include "base/memory.h"
 #include "policy/backoff.h"
 
-constexpr int REQUESTS_MOST = 200000;
-constexpr int DRAWS_MOST = 5000000;
+static constexpr int REQUESTS_MOST = 200000;
+static constexpr int DRAWS_MOST = 5000000;
 
 struct sampler {
     struct random random;

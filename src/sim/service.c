@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-constexpr int STATUS_OK = 200;
-constexpr int STATUS_CONFLICT = 409;
-constexpr int STATUS_OVERLOADED = 503;
+static constexpr int STATUS_OK = 200;
+static constexpr int STATUS_CONFLICT = 409;
+static constexpr int STATUS_OVERLOADED = 503;
 
 /* Marsaglia's polar method, which gives two at a time. */
 static double standard_normal(struct service *service)

@@ -4,9 +4,9 @@
 
 #include "base/message.h"
 
-constexpr int ATTEMPTS_MAX = 500000000; /* a few minutes */
-constexpr int SIDECAR_COST = 10;        /* starting one takes about as long as this many attempts */
-constexpr int PROBES_PER_SECOND = 40;
+static constexpr int ATTEMPTS_MAX = 500000000; /* a few minutes */
+static constexpr int SIDECAR_COST = 10; /* starting one takes about as long as this many attempts */
+static constexpr int PROBES_PER_SECOND = 40;
 
 static double seconds(duration length)
 {

@@ -4,16 +4,16 @@
 
 #include "sim/jitter.h"
 
-constexpr int WIDTH = 920;
-constexpr int LEFT = 64;
-constexpr int PLOT_WIDTH = WIDTH - LEFT - 24;
-constexpr int HEAD = 34;
-constexpr int PANEL_HEAD = 32;
-constexpr int HEIGHT_ALONE = 190;
-constexpr int HEIGHT_COMPARED = 84;
-constexpr int FOOT = 32;
-constexpr int MOST_TICKS = 12;
-constexpr int LETTER_WIDTH = 7;
+static constexpr int WIDTH = 920;
+static constexpr int LEFT = 64;
+static constexpr int PLOT_WIDTH = WIDTH - LEFT - 24;
+static constexpr int HEAD = 34;
+static constexpr int PANEL_HEAD = 32;
+static constexpr int HEIGHT_ALONE = 190;
+static constexpr int HEIGHT_COMPARED = 84;
+static constexpr int FOOT = 32;
+static constexpr int MOST_TICKS = 12;
+static constexpr int LETTER_WIDTH = 7;
 
 #define INK "#1c2733"
 #define FAULT_COLOUR "#fbe4e4"

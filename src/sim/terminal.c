@@ -7,13 +7,13 @@
 #include "sim/jitter.h"
 #include "sim/ranking.h"
 
-constexpr int LABEL_WIDTH = 26;
-constexpr int CELL_WIDTH = 13;
-constexpr int AXIS_WIDTH = 8;
-constexpr int TICK_SPACING = 10;
-constexpr int EIGHTHS = 8;
-constexpr int ROWS_ALONE = 6;
-constexpr int ROWS_COMPARED = 3;
+static constexpr int LABEL_WIDTH = 26;
+static constexpr int CELL_WIDTH = 13;
+static constexpr int AXIS_WIDTH = 8;
+static constexpr int TICK_SPACING = 10;
+static constexpr int EIGHTHS = 8;
+static constexpr int ROWS_ALONE = 6;
+static constexpr int ROWS_COMPARED = 3;
 
 void terminal_text(struct buffer *out, const char *text)
 {

@@ -10,10 +10,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-constexpr int MAX_SOCKETS = 16384;
-constexpr int MAX_EVENTS = 256;
-constexpr int BACKLOG = 4096;
-constexpr size_t BUFFER_BYTES = 256 * 1024;
+static constexpr int MAX_SOCKETS = 16384;
+static constexpr int MAX_EVENTS = 256;
+static constexpr int BACKLOG = 4096;
+static constexpr size_t BUFFER_BYTES = 256 * 1024;
 
 struct relay {
     int poller, listener;

@@ -8,11 +8,11 @@
 #include "reference.h"
 #include "target.h"
 
-constexpr int REPLACE_HOST = 1;
-constexpr int X_FORWARDED = 2;
-constexpr int TO_HEAD = 4;
-constexpr int DROP_BODY = 8;
-constexpr int CHUNK_LINE_MAX = 4096;
+static constexpr int REPLACE_HOST = 1;
+static constexpr int X_FORWARDED = 2;
+static constexpr int TO_HEAD = 4;
+static constexpr int DROP_BODY = 8;
+static constexpr int CHUNK_LINE_MAX = 4096;
 
 static struct text find_head(struct text bytes, size_t step)
 {

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "target.h"
 
-constexpr int FLAGS_MOST = 8;
+static constexpr int FLAGS_MOST = 8;
 
 static struct settings *load(struct text file, struct text flag_lines, struct scenario *scenario)
 {

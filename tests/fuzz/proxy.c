@@ -4,10 +4,10 @@
 #include "stage.h"
 #include "target.h"
 
-constexpr int STREAMS_BODIES = 1;
-constexpr int REPLACES_HOST = 2;
-constexpr int ANSWERS_EARLY = 4;
-constexpr int LEAVES_EARLY = 32;
+static constexpr int STREAMS_BODIES = 1;
+static constexpr int REPLACES_HOST = 2;
+static constexpr int ANSWERS_EARLY = 4;
+static constexpr int LEAVES_EARLY = 32;
 
 static bool is_same_request(const struct message *asked, const struct message *delivered)
 {

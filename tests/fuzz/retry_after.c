@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "target.h"
 
-constexpr time_t NOW = 1700000000;
+static constexpr time_t NOW = 1700000000;
 
 static void check_value(struct text value)
 {

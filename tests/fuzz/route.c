@@ -7,7 +7,7 @@
 #include "config/settings.h"
 #include "target.h"
 
-constexpr int ROUTES_MOST = 12;
+static constexpr int ROUTES_MOST = 12;
 
 /* Decodes escapes, drops empty and dot segments, and ends each segment with a slash. */
 static struct buffer resolve(struct text path)
@@ -26,9 +26,9 @@ static struct buffer resolve(struct text path)
     for (struct text rest = buffer_text(&decoded); rest.length > 0;) {
         struct text segment = text_split(&rest, '/');
         if (text_equals(segment, TEXT(".."))) {
-            while (resolved.length > 0 && --resolved.length > 0 &&
-                   resolved.data[resolved.length - 1] != '/')
-                continue;
+            resolved.length -= resolved.length > 0;
+            while (resolved.length > 0 && resolved.data[resolved.length - 1] != '/')
+                resolved.length--;
         } else if (segment.length > 0 && !text_equals(segment, TEXT("."))) {
             buffer_add(&resolved, segment);
             buffer_add(&resolved, TEXT("/"));

@@ -2,7 +2,7 @@
 
 #include "suites.h"
 
-constexpr int TIMEOUT_SECONDS = 120;
+static constexpr int TIMEOUT_SECONDS = 120;
 
 static SRunner *runner;
 

@@ -7,7 +7,7 @@
 #include "net/admin.h"
 #include "suites.h"
 
-constexpr size_t PAGE_BYTES = 1000000;
+static constexpr size_t PAGE_BYTES = 1000000;
 
 struct port {
     struct event_base *base;
@@ -31,6 +31,7 @@ static struct port open_port()
 {
     struct port port = {event_base_new(), nullptr, {.sun_family = AF_UNIX}, sizeof port.address};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    ck_assert_int_ge(fd, 0);
     ck_assert_int_eq(bind(fd, (struct sockaddr *)&port.address, sizeof(sa_family_t)), 0);
     getsockname(fd, (struct sockaddr *)&port.address, &port.address_length);
     listen(fd, 128);
@@ -48,6 +49,7 @@ static void close_port(struct port *port)
 static int send_to(const struct port *port, struct text request)
 {
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    ck_assert_int_ge(fd, 0);
     ck_assert_int_eq(connect(fd, (const struct sockaddr *)&port->address, port->address_length), 0);
     ck_assert_int_eq(write(fd, request.at, request.length), request.length);
     return fd;

@@ -1,9 +1,9 @@
 #include "policy/backoff.h"
 #include "suites.h"
 
-constexpr duration MS = MILLISECOND;
-constexpr int DRAWS = 20000;
-constexpr int PARTS = 10;
+static constexpr duration MS = MILLISECOND;
+static constexpr int DRAWS = 20000;
+static constexpr int PARTS = 10;
 
 /* Every delay is within the bounds, and each tenth of them gets about a tenth of the draws. */
 static void assert_uniform(struct backoff_rules rules, int retry, duration previous, duration low,

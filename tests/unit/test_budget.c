@@ -4,7 +4,7 @@
 #include "policy_rig.h"
 #include "suites.h"
 
-constexpr int EVENTS = 3000;
+static constexpr int EVENTS = 3000;
 
 struct history {
     instant times[EVENTS];

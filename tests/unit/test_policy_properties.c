@@ -11,11 +11,11 @@
 /* ck_assert records each pass, which is too slow here and not for threads. */
 #define REQUIRE(condition) require(world, condition, #condition)
 
-constexpr int CLIENTS = 40;
-constexpr int EVENTS = 3000;
-constexpr int SEEDS = 400;
-constexpr int THREADS = 4;
-constexpr int STEPS_AT_ONCE = 8;
+static constexpr int CLIENTS = 40;
+static constexpr int EVENTS = 3000;
+static constexpr int SEEDS = 400;
+static constexpr int THREADS = 4;
+static constexpr int STEPS_AT_ONCE = 8;
 
 struct client {
     struct call call;

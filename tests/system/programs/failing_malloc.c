@@ -24,8 +24,9 @@ static void start_counting()
 static bool fails()
 {
     static const char notice[] = "an allocation fails\n";
-    if (is_spared || countdown <= 0 || --countdown != 0 ||
-        write(STDERR_FILENO, notice, sizeof notice - 1) < 0)
+    if (is_spared || countdown <= 0)
+        return false;
+    if (--countdown != 0 || write(STDERR_FILENO, notice, sizeof notice - 1) < 0)
         return false;
     errno = ENOMEM;
     return true;
