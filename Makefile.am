@@ -19,6 +19,7 @@ include src/net/files.am
 include src/policy/files.am
 include src/proxy/files.am
 include src/report/files.am
+include src/route/files.am
 include src/sim/files.am
 
 CLEANFILES = compile_flags.txt

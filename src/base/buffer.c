@@ -25,8 +25,8 @@ bool buffer_try_reserve(struct buffer *buffer, size_t extra)
 
 char *buffer_reserve(struct buffer *buffer, size_t extra)
 {
-    must(buffer_try_reserve(buffer, extra) ? buffer : nullptr);
-    return buffer->data + buffer->length;
+    char *data = must(buffer_try_reserve(buffer, extra) ? buffer->data : nullptr);
+    return data + buffer->length;
 }
 
 /* By hand because printf would be a twentieth of a small request's cost. */

@@ -13,7 +13,7 @@ struct buffer {
 
 /* Makes room for `extra` more bytes, or returns false and changes nothing. */
 [[nodiscard]] bool buffer_try_reserve(struct buffer *buffer, size_t extra);
-/* Returns where they would go. */
+/* For at least one byte. Returns where they would go. */
 char *buffer_reserve(struct buffer *buffer, size_t extra);
 
 void buffer_add_number(struct buffer *buffer, uint64_t number);

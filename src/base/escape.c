@@ -1,5 +1,7 @@
 #include "base/escape.h"
 
+#include "base/hex.h"
+
 static constexpr int REPLACEMENT_CHARACTER = 0xFFFD;
 static constexpr int LAST_CHARACTER = 0x10FFFF;
 
@@ -68,8 +70,8 @@ static void add_quoted(struct buffer *out, struct text text,
 
 static void add_json_escape(struct buffer *out, uint32_t code)
 {
-    static const char hex[] = "0123456789abcdef";
-    char digits[] = {hex[code >> 12], hex[code >> 8 & 15], hex[code >> 4 & 15], hex[code & 15]};
+    char digits[] = {hex_digit(code >> 12), hex_digit(code >> 8), hex_digit(code >> 4),
+                     hex_digit(code)};
     buffer_add(out, TEXT("\\u"));
     buffer_add(out, (struct text){digits, sizeof digits});
 }

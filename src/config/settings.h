@@ -14,6 +14,7 @@ struct endpoint_list {
 
 enum host_header : unsigned { HOST_HEADER_AUTO, HOST_HEADER_CLIENT, HOST_HEADER_UPSTREAM };
 enum x_forwarded : unsigned { X_FORWARDED_AUTO, X_FORWARDED_ON, X_FORWARDED_OFF };
+enum sharing : unsigned { SHARING_SAFE, SHARING_ALWAYS };
 enum access_log_mode : unsigned { ACCESS_ERRORS, ACCESS_ALL, ACCESS_OFF };
 
 struct route {
@@ -35,12 +36,14 @@ struct settings {
         duration connect_timeout;
         enum host_header host_header;
         enum x_forwarded x_forwarded;
+        enum sharing reuse;
         char *ca_file, *server_name, *cert_file, *key_file;
     } upstream;
     struct budget_rules budget;
     struct breaker_rules breaker;
     struct limits {
-        size_t max_head, max_replay, max_buffered;
+        size_t max_head, max_replay;
+        size_t max_buffered; /* SIZE_MAX: auto */
         int max_connections;
         duration head_timeout, idle_timeout;
     } limits;

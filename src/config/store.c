@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "config/types.h"
+#include "config/types/types.h"
 #include "config/words.h"
 
 #define OWNER_WHOLE_PROCESS struct settings

@@ -2,8 +2,8 @@
 #ifndef RETRYD_CONFIG_STORE_H
 #define RETRYD_CONFIG_STORE_H
 
-#include "config/route_tree.h"
 #include "config/supplement.h"
+#include "route/tree.h"
 
 enum setting_id {
 #define SETTING(section, key, ...) ID_##section##_##key,

@@ -2,8 +2,8 @@
 #ifndef RETRYD_CONFIG_TABLE_H
 #define RETRYD_CONFIG_TABLE_H
 
+#include "base/arena.h"
 #include "base/buffer.h"
-#include "config/arena.h"
 
 struct setting;
 
@@ -52,7 +52,7 @@ struct table {
 /* Each with the C type that it fills, and what the word of RANGE_OR becomes. */
 extern const struct value_type TYPE_DURATION; /* duration; NEVER */
 extern const struct value_type TYPE_COUNT;    /* int; 0 */
-extern const struct value_type TYPE_SIZE;     /* size_t, in bytes */
+extern const struct value_type TYPE_SIZE;     /* size_t, in bytes; SIZE_MAX */
 extern const struct value_type TYPE_NUMBER;   /* double; -1 */
 extern const struct value_type TYPE_PERCENT;  /* double, 0.2 for 20%; -1 */
 extern const struct value_type TYPE_SWITCH;   /* bool */

@@ -2,6 +2,8 @@
 
 #include <stdckdint.h>
 
+#include "base/hex.h"
+
 static constexpr int CHUNK_LINE_MAX = 4096;
 
 struct codings {
@@ -81,14 +83,6 @@ static enum fault read_chunk_end(struct body *body, struct text *rest)
         body->next = BODY_CHUNK_SIZE;
     }
     return FAULT_NONE;
-}
-
-/* 16 or more for a byte that is no hexadecimal digit. */
-static unsigned hex_value(char byte)
-{
-    unsigned digit = (unsigned char)byte - (unsigned)'0';
-    unsigned letter = ((unsigned char)byte | 0x20U) - 'a';
-    return digit < 10 ? digit : letter < 6 ? letter + 10 : 16;
 }
 
 static bool is_chunk_extension(struct text text)

@@ -32,7 +32,7 @@ void loop_tidy(struct loop *loop)
 {
     while (loop->spare_block_count > 0)
         free(loop->spare_blocks[--loop->spare_block_count]);
-    shelf_clear(&loop->shelf);
+    freelist_clear(&loop->freelist);
     fields_free(&loop->fields);
     buffer_free(&loop->head);
 }

@@ -6,7 +6,7 @@
 #include <event2/event_struct.h>
 
 #include "base/clock.h"
-#include "base/shelf.h"
+#include "base/freelist.h"
 #include "http/fields.h"
 
 constexpr size_t BLOCK_SIZE = 256 * 1024;
@@ -24,7 +24,7 @@ struct loop {
     /* Reads land in a borrowed block, so that a connection at rest needs no buffer. */
     char *spare_blocks[SPARE_BLOCKS];
     size_t spare_block_count;
-    struct shelf shelf;
+    struct freelist freelist;
     struct pipe spare_pipe;
     bool has_spare_pipe;
     int pipes_lent;

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "net/stream_socket.h"
-#include "net/tls_context.h"
+#include "net/tls/context.h"
 
 static constexpr size_t RECORD_SIZE = SSL3_RT_MAX_PLAIN_LENGTH;
 static constexpr int RECORD_OVERHEAD = 64;

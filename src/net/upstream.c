@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "net/tls_context.h"
+#include "net/tls/context.h"
 
 static void on_progress(void *owner);
 

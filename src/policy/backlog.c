@@ -13,7 +13,7 @@ static constexpr duration UNANSWERED_COUNTS_FOR = SECOND;
 static constexpr duration CATCH_UP = 5 * MILLISECOND;
 
 #define FIRST_WAITER(backlog, order) \
-    ((struct waiter *)((char *)(backlog)->order.entries[0].node - offsetof(struct waiter, order)))
+    ((struct waiter *)((char *)(backlog)->order.items[0].node - offsetof(struct waiter, order)))
 
 struct backlog *backlog_new(struct breaker *const *endpoints, int count)
 {
@@ -126,7 +126,7 @@ static instant release_due(const struct backlog *backlog)
 
 static instant expiry_due(const struct backlog *backlog, duration max_wait)
 {
-    return instant_after(backlog->by_age.entries[0].key, max_wait);
+    return instant_after(backlog->by_age.items[0].key, max_wait);
 }
 
 static instant probe_due(const struct backlog *backlog)

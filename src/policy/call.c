@@ -28,18 +28,19 @@ void call_begin(struct call *call, const struct plan *plan, struct request_facts
     bool write = !read && !text_equals(facts.method, TEXT("TRACE"));
     bool repeatable = (rules->idempotency_key && facts.idempotency_key) ||
                       (is_listed(&rules->methods, facts.method) && !(write && facts.conditional));
+    repeatable &= !facts.only_once;
     duration allowed = least(rules->deadline, facts.client_deadline);
     *call = (struct call){
         .plan = plan,
         .random = random,
         .began = now,
         .deadline = instant_after(now, allowed),
-        .allowed = allowed,
+        .paused_at = NEVER,
         .repeatable = repeatable,
         .write = write,
-        .streamed = facts.streamed,
-        .uploading = facts.streamed,
-        .may_hedge = read && repeatable && !facts.upgrade && !facts.streamed,
+        .only_once = facts.only_once,
+        .uploading = facts.uploading,
+        .may_hedge = read && repeatable && !facts.upgrade && !facts.uploading,
         .own_deadline = allowed < rules->deadline,
         .answer = ANSWER_UNREACHABLE,
         .wait_began = NEVER,
@@ -51,8 +52,9 @@ void call_sent(struct call *call, int slot, instant now)
 {
     struct flight *flight = &call->flights[slot];
     flight->sent = call->sent = true;
+    flight->moved_at = now;
     if (call->uploading)
-        flight->timeout = call->deadline = NEVER;
+        call->paused_at = now;
     if (!flight->holds_token && !flight->tests_reach)
         return;
 
@@ -66,12 +68,61 @@ void call_sent(struct call *call, int slot, instant now)
     flight->holds_token = flight->tests_reach = false;
 }
 
+static void extend_limits(struct call *call, struct flight *flight, duration extra)
+{
+    call->deadline = instant_after(call->deadline, extra);
+    flight->timeout = instant_after(flight->timeout, extra);
+}
+
+static void resume_limits(struct call *call, instant now)
+{
+    if (call->paused_at == NEVER)
+        return;
+    extend_limits(call, &call->flights[MAIN_SLOT], now - call->paused_at);
+    call->flights[MAIN_SLOT].moved_at = now;
+    call->paused_at = NEVER;
+}
+
+void call_body_moved(struct call *call, int slot, instant now)
+{
+    struct flight *flight = &call->flights[slot];
+    /* Two attempts that upload side by side must not both add the same time. */
+    bool is_twin = slot == HEDGE_SLOT && call->flights[MAIN_SLOT].active;
+    if (call->paused_at == NEVER && !is_twin)
+        extend_limits(call, flight, now - flight->moved_at);
+    flight->moved_at = now;
+}
+
+void call_body_lost(struct call *call)
+{
+    call->body_lost = true;
+}
+
 void call_uploaded(struct call *call, instant now)
 {
     call->uploading = false;
-    call->deadline = instant_after(now, call->allowed);
-    call->flights[MAIN_SLOT].timeout =
-        instant_after(now, call->plan->policy->retry.attempt_timeout);
+    resume_limits(call, now);
+}
+
+duration call_time_left(const struct call *call, instant now)
+{
+    return call->deadline - least(now, call->paused_at);
+}
+
+bool call_may_resend(const struct call *call)
+{
+    const struct retry_rules *rules = &call->plan->policy->retry;
+    return rules->max_attempts > 1 && !call->only_once &&
+           (call->repeatable || !status_set_is_empty(&rules->rejected));
+}
+
+bool call_may_retry(const struct call *call, struct outcome response)
+{
+    const struct retry_rules *rules = &call->plan->policy->retry;
+    bool is_rejection = status_set_has(&rules->rejected, response.status) && !call->only_once;
+    bool is_failure = status_set_has(&rules->statuses, response.status);
+    return (is_rejection || (is_failure && call->repeatable)) && !call->body_lost &&
+           response.advice != ADVICE_STOP && call->attempts < rules->max_attempts;
 }
 
 void call_report(struct call *call, int slot, struct outcome outcome, instant now)
@@ -80,6 +131,7 @@ void call_report(struct call *call, int slot, struct outcome outcome, instant no
     /* A service can answer before it has read a byte. */
     if (outcome.kind == OUTCOME_RESPONSE && !flight->sent)
         call_sent(call, slot, now);
+    resume_limits(call, now);
     flight->active = false;
     verdict_on_outcome(call, flight, outcome, now);
 }
@@ -138,7 +190,7 @@ static enum reuse reuse_for(const struct call *call, const struct flight *flight
 {
     if (call->stale || flight->tests_reach)
         return REUSE_NONE;
-    return call->repeatable && !call->streamed ? REUSE_ANY : REUSE_RECENT;
+    return call->repeatable && !call->uploading ? REUSE_ANY : REUSE_RECENT;
 }
 
 static struct step launch(struct call *call, int slot, int endpoint, instant now)
@@ -227,6 +279,8 @@ static struct step start_attempt(struct call *call, instant now)
 
 struct step call_next(struct call *call, instant now)
 {
+    if (call->paused_at != NEVER)
+        return wait_until(NEVER);
     if (!call->decided && now >= call->deadline)
         verdict_on_deadline(call, now);
     if (call->decided)

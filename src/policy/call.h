@@ -25,9 +25,10 @@ struct request_facts {
     bool conditional;     /* has If-Match, If-None-Match or If-Unmodified-Since */
     bool idempotency_key; /* has that field */
     bool upgrade;         /* a handshake: never hedged */
-    /* The body is not held, so it cannot go twice. From the first byte sent until
-     * call_uploaded, neither the deadline nor the attempt timeout runs; both start afresh then. */
-    bool streamed;
+    bool only_once;       /* it is not sent again, whatever the rules say */
+    /* The body is still coming from the client. From an attempt's first byte until that attempt
+     * ends or call_uploaded, neither the deadline nor the attempt timeout runs. */
+    bool uploading;
     duration client_deadline; /* the client's own; NEVER: none */
 };
 
@@ -51,6 +52,7 @@ struct outcome {
     int status; /* this and the rest: OUTCOME_RESPONSE only */
     enum advice advice;
     duration retry_after; /* 0: none, junk or past; at most NEVER */
+    bool too_large;       /* it cannot be kept during a retry */
 };
 
 /* Which pooled connection an attempt may take. */
@@ -84,6 +86,7 @@ struct step {
 /* An attempt in flight. Private to policy/. */
 struct flight {
     instant began, timeout;
+    instant moved_at; /* when a part of the body last went */
     uint8_t endpoint;
     bool active, sent;
     bool holds_token;
@@ -98,13 +101,13 @@ struct call {
     const struct plan *plan;
     struct random *random;
     instant began, deadline;
-    duration allowed; /* from the request's last byte to the deadline */
+    instant paused_at; /* since when its time limits stand still; NEVER while they run */
     struct flight flights[CALL_SLOTS];
     instant hedge_at;
     bool hedged;
 
     /* The request. */
-    bool repeatable, write, streamed, uploading, may_hedge, own_deadline, client_closed;
+    bool repeatable, only_once, write, body_lost, uploading, may_hedge, own_deadline, client_closed;
 
     /* What its attempts have come to. */
     bool sent;         /* a byte of some attempt */
@@ -135,7 +138,11 @@ void call_begin(struct call *call, const struct plan *plan, struct request_facts
 
 /* The attempt in `slot` has a connection and wrote its first byte. */
 void call_sent(struct call *call, int slot, instant now);
-/* The last byte of a streamed body has arrived from the client. */
+/* That attempt has sent more of a held body. The time since it last did is not counted. */
+void call_body_moved(struct call *call, int slot, instant now);
+/* A part of the body has gone without being recorded, so it cannot go again. */
+void call_body_lost(struct call *call);
+/* The last byte of a body that was `uploading` has arrived from the client. */
 void call_uploaded(struct call *call, instant now);
 /* The attempt in `slot` has ended; the slot is free. */
 void call_report(struct call *call, int slot, struct outcome outcome, instant now);
@@ -143,6 +150,14 @@ void call_report(struct call *call, int slot, struct outcome outcome, instant no
 void call_client_closed(struct call *call);
 
 [[nodiscard]] struct step call_next(struct call *call, instant now);
+
+/* Whether any outcome could have the request sent a second time, so that its body is worth
+ * recording. */
+bool call_may_resend(const struct call *call);
+/* Whether a retry could follow this response, so that its body is worth keeping. */
+bool call_may_retry(const struct call *call, struct outcome response);
+/* What a service is to be told. */
+duration call_time_left(const struct call *call, instant now);
 
 /* Gives back its token and its place, answered or not. The call may be freed afterwards. */
 void call_end(struct call *call, instant now);

@@ -2,7 +2,7 @@
 #ifndef RETRYD_POLICY_POLICY_H
 #define RETRYD_POLICY_POLICY_H
 
-#include <stddef.h>
+#include <string.h>
 
 #include "base/clock.h"
 
@@ -16,6 +16,11 @@ struct status_set {
 static inline bool status_set_has(const struct status_set *set, int status)
 {
     return (set->bits[status / 64] >> (status % 64) & 1) != 0;
+}
+
+static inline bool status_set_is_empty(const struct status_set *set)
+{
+    return memcmp(set, &(struct status_set){}, sizeof *set) == 0;
 }
 
 struct method_list {

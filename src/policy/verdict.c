@@ -58,7 +58,7 @@ static enum stop_reason reason_never_to_retry(const struct call *call)
         return STOP_TLS;
     if (call->acted_on && !call->repeatable)
         return STOP_NOT_IDEMPOTENT;
-    if (call->sent && call->streamed)
+    if (call->body_lost || call->reason == STOP_TOO_LARGE)
         return STOP_TOO_LARGE;
     if (call->reason == STOP_UPSTREAM ||
         (call->unavailable != 0 && admission_endpoints(call, BREAKER_CLOSED) == 0))
@@ -165,7 +165,10 @@ static void fail_with_response(struct call *call, struct flight *flight, struct 
         blame(call, flight);
     call->has_response = true;
     call->in_doubt = false;
-    call->acted_on |= !status_set_has(&call->plan->policy->retry.rejected, outcome.status);
+    call->acted_on |=
+        call->only_once || !status_set_has(&call->plan->policy->retry.rejected, outcome.status);
+    if (outcome.too_large)
+        call->reason = STOP_TOO_LARGE;
     if (outcome.advice == ADVICE_STOP)
         call->reason = STOP_UPSTREAM;
     if (outcome.advice == ADVICE_UNAVAILABLE)

@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "policy/heap.h"
+#include "base/heap.h"
 #include "policy/policy.h"
 
 enum waiter_state : uint8_t {

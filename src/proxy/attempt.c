@@ -5,19 +5,19 @@ static constexpr size_t WHOLE_RESPONSE_MOST =
 static constexpr size_t HEAD_STEP = 32 * 1024;
 static constexpr size_t HEAD_STEP_BEFORE_BULK = 2 * 1024; /* leaves a large body to splice */
 
-static_assert(sizeof(struct attempt) <= PIECE_SIZE, "an attempt fits a piece of the shelf");
+static_assert(sizeof(struct attempt) <= PIECE_SIZE, "an attempt fits a piece of the freelist");
 
 struct attempt *attempt_new(struct errand *errand, const struct destination *destination,
                             const struct step *step)
 {
-    struct shelf *shelf = &errand->client->loop->shelf;
-    struct attempt *attempt = shelf_take(shelf);
+    struct freelist *freelist = &errand->client->loop->freelist;
+    struct attempt *attempt = freelist_take(freelist);
     instant now = errand->client->loop->now;
     *attempt = (struct attempt){.errand = errand,
                                 .destination = destination,
                                 .number = step->attempt,
                                 .began = now,
-                                .response = {.head = shelf_take_buffer(shelf)},
+                                .response = {.head = freelist_take_buffer(freelist)},
                                 .deadline = instant_after(now, step->time_left),
                                 .charge = {.total = errand->upload.charge.total}};
     attempt->upstream =
@@ -301,10 +301,10 @@ void attempt_free(struct attempt *attempt)
     if (attempt == nullptr)
         return;
     attempt_hang_up(attempt);
-    struct shelf *shelf = &attempt->errand->client->loop->shelf;
-    shelf_put_buffer(shelf, &attempt->response.head);
+    struct freelist *freelist = &attempt->errand->client->loop->freelist;
+    freelist_put_buffer(freelist, &attempt->response.head);
     body_free(&attempt->pump.body);
     buffer_free(&attempt->kept);
     charge_remove(&attempt->charge, attempt->charge.bytes);
-    shelf_put(shelf, attempt);
+    freelist_put(freelist, attempt);
 }

@@ -14,7 +14,7 @@ void calling_begin(struct exchange *exchange)
                                   .conditional = request->conditional,
                                   .idempotency_key = request->idempotency_key,
                                   .upgrade = request->upgrade,
-                                  .streamed = exchange->errand.upload.streamed,
+                                  .uploading = exchange->errand.upload.streamed,
                                   .client_deadline = request->deadline};
     exchange->phase = PHASE_CALLING;
     exchange->quiet_since = now(exchange);
@@ -104,6 +104,8 @@ static bool advance_attempt(struct exchange *exchange, int slot)
     const struct upload *upload = &exchange->errand.upload;
     bool was_sent = attempt->sent;
     bool ended = attempt_advance(attempt);
+    if (attempt->sent && upload->streamed)
+        call_body_lost(&exchange->call);
     if (attempt->sent && !was_sent)
         call_sent(&exchange->call, slot, now(exchange));
     if (upload->streamed && attempt->sent && !exchange->told_uploaded &&

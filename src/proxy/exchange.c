@@ -6,18 +6,18 @@
 /* Input past the request is read only to notice a FIN or a reset behind it. */
 static constexpr size_t READ_AHEAD = 64 * 1024;
 
-static_assert(sizeof(struct exchange) <= PIECE_SIZE, "an exchange fits a piece of the shelf");
+static_assert(sizeof(struct exchange) <= PIECE_SIZE, "an exchange fits a piece of the freelist");
 
 struct exchange *exchange_new(struct worker *worker, struct stream *client,
                               struct text client_address, struct waker waker)
 {
-    struct shelf *shelf = &worker->loop.shelf;
-    struct exchange *exchange = shelf_take(shelf);
+    struct freelist *freelist = &worker->loop.freelist;
+    struct exchange *exchange = freelist_take(freelist);
     *exchange = (struct exchange){.worker = worker,
                                   .lease = lease_hold(worker->lease),
                                   .route = &worker->lease->generation->routes[0],
-                                  .history = shelf_take_buffer(shelf),
-                                  .errand = {.request = {.head = shelf_take_buffer(shelf)},
+                                  .history = freelist_take_buffer(freelist),
+                                  .errand = {.request = {.head = freelist_take_buffer(freelist)},
                                              .client = client,
                                              .client_address = client_address,
                                              .waker = waker},
@@ -181,8 +181,8 @@ void exchange_free(struct exchange *exchange)
     attempt_free(exchange->responder);
     upload_free(&exchange->errand.upload);
     lease_release(exchange->lease);
-    struct shelf *shelf = &exchange->worker->loop.shelf;
-    shelf_put_buffer(shelf, &exchange->errand.request.head);
-    shelf_put_buffer(shelf, &exchange->history);
-    shelf_put(shelf, exchange);
+    struct freelist *freelist = &exchange->worker->loop.freelist;
+    freelist_put_buffer(freelist, &exchange->errand.request.head);
+    freelist_put_buffer(freelist, &exchange->history);
+    freelist_put(freelist, exchange);
 }

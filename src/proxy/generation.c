@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "net/tls_context.h"
+#include "net/tls/context.h"
 
 static bool has_tls_endpoint(const struct endpoint_list *endpoints)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "net/tls_context.h"
+#include "net/tls/context.h"
 #include "proxy/exchange.h"
 
 static constexpr size_t HEAD_STEP = 32 * 1024;

@@ -5,9 +5,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-int LLVMFuzzerInitialize(const int *argc, char ***argv);
-int LLVMFuzzerTestOneInput(const char *data, size_t size);
-
 /* libFuzzer's own limit is in wall time, which means little on a busy machine. It takes SIGUSR1 as
  * a request to stop. */
 int LLVMFuzzerInitialize(const int *, char ***)

@@ -22,4 +22,8 @@ struct text take_part(struct text *rest);
 
 bool contains(struct text text, struct text sought);
 
+/* What libFuzzer calls. */
+int LLVMFuzzerInitialize(const int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const char *data, size_t size);
+
 #endif

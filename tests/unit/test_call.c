@@ -17,7 +17,7 @@ static struct outcome retry_after(int code, duration time)
 static struct call *begin_streamed(const char *method)
 {
     struct request_facts facts = facts_of(method);
-    facts.streamed = true;
+    facts.uploading = true;
     return begin_with(facts);
 }
 
@@ -223,8 +223,11 @@ START_TEST(a_streamed_body_goes_once)
 {
     rig_start(1);
     set_status(&rig.policy.retry.rejected, 429);
-    ck_assert(ends(play(begin_streamed("PUT"), status(503)), ANSWER_RESPONSE, STOP_TOO_LARGE));
-    ck_assert(ends(play(begin_streamed("POST"), status(429)), ANSWER_RESPONSE, STOP_TOO_LARGE));
+    struct call *put = begin_streamed("PUT"), *post = begin_streamed("POST");
+    call_body_lost(put);
+    call_body_lost(post);
+    ck_assert(ends(play(put, status(503)), ANSWER_RESPONSE, STOP_TOO_LARGE));
+    ck_assert(ends(play(post, status(429)), ANSWER_RESPONSE, STOP_TOO_LARGE));
     struct call *call = play(begin_streamed("PUT"), failure(OUTCOME_NO_RESOURCES));
     ck_assert_int_eq(send_attempt(call).reuse, REUSE_RECENT);
 }
@@ -238,6 +241,7 @@ START_TEST(no_time_limit_runs_during_an_upload)
         rig.policy.retry.attempt_timeout = timeouts[i];
         struct call *call = begin_streamed("PUT");
         send_attempt(call);
+        call_body_lost(call);
         pass(100 * SECOND);
         ck_assert_int_eq(ask(call).at, NEVER);
         call_uploaded(call, rig.now);

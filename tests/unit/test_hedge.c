@@ -108,7 +108,7 @@ START_TEST(only_plain_repeatable_reads_are_hedged)
     facts.upgrade = true;
     ck_assert(!gets_a_hedge(begin_with(facts)));
     facts = facts_of("QUERY");
-    facts.streamed = true;
+    facts.uploading = true;
     ck_assert(!gets_a_hedge(begin_with(facts)));
     rig.policy.retry.methods.count = 0;
     ck_assert(!gets_a_hedge(begin("GET")));

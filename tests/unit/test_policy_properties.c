@@ -170,15 +170,15 @@ static void arrive(struct world *world, struct client *client)
     struct request_facts facts = facts_of(methods[method]);
     facts.conditional = draw(world, 4) == 0;
     facts.idempotency_key = draw(world, 4) == 0;
-    facts.streamed = draw(world, 10) == 0;
+    facts.uploading = draw(world, 10) == 0;
     facts.client_deadline = draw(world, 5) ? NEVER : draw_time(world, 5 * SECOND) - 1;
     duration allowed = least(world->policy.retry.deadline, facts.client_deadline);
     *client = (struct client){
         .busy = true,
         .repeatable = method < 2 || (method == 2 && !facts.conditional) ||
                       (facts.idempotency_key && world->policy.retry.idempotency_key),
-        .streamed = facts.streamed,
-        .uploading = facts.streamed,
+        .streamed = facts.uploading,
+        .uploading = facts.uploading,
         .allowed = allowed,
         .deadline = world->now + allowed,
     };
@@ -201,6 +201,8 @@ static void write_attempt(struct world *world, struct client *client, int slot)
     if (client->uploading)
         client->deadline = NEVER;
     call_sent(&client->call, slot, world->now);
+    if (client->streamed)
+        call_body_lost(&client->call);
 }
 
 static struct outcome draw_outcome(struct world *world, bool sent)

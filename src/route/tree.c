@@ -1,6 +1,6 @@
-#include "config/route_tree.h"
+#include "route/tree.h"
 
-#include "config/path.h"
+#include "route/path.h"
 
 struct route_node {
     uint32_t route;    /* whose path ends here; 0: none */

@@ -1,4 +1,4 @@
-#include "config/name_map.h"
+#include "base/name_map.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* A hash table from a name within a numbered parent to a number other than 0. */
-#ifndef RETRYD_CONFIG_NAME_MAP_H
-#define RETRYD_CONFIG_NAME_MAP_H
+#ifndef RETRYD_BASE_NAME_MAP_H
+#define RETRYD_BASE_NAME_MAP_H
 
 #include <stdint.h>
 

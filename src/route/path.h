@@ -1,6 +1,6 @@
 /* A path as routes see it: percent-decoded, without dot segments and empty segments. */
-#ifndef RETRYD_CONFIG_PATH_H
-#define RETRYD_CONFIG_PATH_H
+#ifndef RETRYD_ROUTE_PATH_H
+#define RETRYD_ROUTE_PATH_H
 
 #include "base/text.h"
 

@@ -1,9 +1,10 @@
 /* A priority queue of nodes that live in their owners, so that any one can leave in O(log n). */
-#ifndef RETRYD_POLICY_HEAP_H
-#define RETRYD_POLICY_HEAP_H
+#ifndef RETRYD_BASE_HEAP_H
+#define RETRYD_BASE_HEAP_H
 
-#include <stddef.h>
 #include <stdint.h>
+
+#include "base/vector.h"
 
 struct heap_node {
     size_t index;
@@ -16,8 +17,7 @@ struct heap_entry {
 };
 
 struct heap {
-    struct heap_entry *entries; /* entries[0] is the first */
-    size_t count, capacity;
+    VECTOR_MEMBERS(struct heap_entry); /* items[0] is the first */
 };
 
 void heap_add(struct heap *heap, struct heap_entry entry);

@@ -1,4 +1,4 @@
-#include "net/tls_peers.h"
+#include "net/tls/peers.h"
 
 #include <pthread.h>
 #include <stdio.h>

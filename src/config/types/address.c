@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "config/settings.h"
-#include "config/types.h"
+#include "config/types/types.h"
 #include "config/words.h"
 
 static constexpr int NO_PORT = -1;

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "config/types.h"
+#include "config/types/types.h"
 #include "config/words.h"
 
 static constexpr size_t WHY_SIZE = 512;
@@ -90,7 +90,7 @@ static void print_count(const struct setting *setting, const void *value, struct
 
 static bool read_size(struct reading *reading, struct text text, void *value)
 {
-    int64_t amount = 0;
+    int64_t amount = -1;
     if (!read_amount(reading, QUANTITY_SIZE, text, &amount))
         return false;
     *(size_t *)value = (size_t)least(amount, PTRDIFF_MAX);
@@ -99,7 +99,8 @@ static bool read_size(struct reading *reading, struct text text, void *value)
 
 static void print_size(const struct setting *setting, const void *value, struct buffer *out)
 {
-    print_amount(setting, QUANTITY_SIZE, (int64_t)(*(const size_t *)value), false, out);
+    size_t amount = *(const size_t *)value;
+    print_amount(setting, QUANTITY_SIZE, (int64_t)amount, amount == SIZE_MAX, out);
 }
 
 static enum quantity fraction_of(const struct setting *setting)

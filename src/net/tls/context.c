@@ -1,4 +1,4 @@
-#include "net/tls_context.h"
+#include "net/tls/context.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -8,8 +8,8 @@
 
 #include "base/memory.h"
 #include "base/message.h"
-#include "net/tls_files.h"
-#include "net/tls_peers.h"
+#include "net/tls/files.h"
+#include "net/tls/peers.h"
 
 /* Only for TLS 1.2 clients that take no tickets; a ticket costs no memory here. */
 static constexpr int CLIENT_SESSIONS_MAX = 1024;

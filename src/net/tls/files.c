@@ -1,4 +1,4 @@
-#include "net/tls_files.h"
+#include "net/tls/files.h"
 
 #include <errno.h>
 #include <openssl/err.h>

@@ -1,6 +1,6 @@
 /* Allocations that are freed together, so that values can share what they point to. */
-#ifndef RETRYD_CONFIG_ARENA_H
-#define RETRYD_CONFIG_ARENA_H
+#ifndef RETRYD_BASE_ARENA_H
+#define RETRYD_BASE_ARENA_H
 
 #include "base/text.h"
 

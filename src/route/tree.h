@@ -1,10 +1,10 @@
 /* The paths of all routes as a tree of segments, so that matching does not visit each route. */
-#ifndef RETRYD_CONFIG_ROUTE_TREE_H
-#define RETRYD_CONFIG_ROUTE_TREE_H
+#ifndef RETRYD_ROUTE_TREE_H
+#define RETRYD_ROUTE_TREE_H
 
+#include "base/arena.h"
 #include "base/buffer.h"
-#include "config/arena.h"
-#include "config/name_map.h"
+#include "base/name_map.h"
 
 /* All zeros is an empty tree. Routes are numbered from 1. */
 struct route_tree {

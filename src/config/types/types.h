@@ -1,6 +1,6 @@
 /* The types that only the proxy's own settings have. */
-#ifndef RETRYD_CONFIG_TYPES_H
-#define RETRYD_CONFIG_TYPES_H
+#ifndef RETRYD_CONFIG_TYPES_TYPES_H
+#define RETRYD_CONFIG_TYPES_TYPES_H
 
 #include "config/table.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "config/types.h"
+#include "config/types/types.h"
 #include "config/words.h"
 #include "policy/policy.h"
 
