@@ -93,7 +93,7 @@ EXTRA_DIST = .ci/run .clang-format .clang-tidy .dockerignore .flake8 docker docs
 	etc/apt-install etc/demo.py etc/packages etc/quickstart etc/retryd.service.in etc/setup.sh \
 	tests/bench tests/coverage tests/drills tests/fuzz/dictionaries tests/fuzz/run tests/fuzz/seeds \
 	tests/lint tests/package.json tests/package-lock.json tests/peers \
-	tests/run tests/soak tests/system tests/tsan.supp
+	tests/run tests/soak tests/support tests/system tests/tsan.supp
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

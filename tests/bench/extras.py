@@ -10,7 +10,9 @@ from typing import Callable
 
 from peers.command import print_heading, print_row
 from peers.job import Job
-from peers.process import Failure, Port, Server, pinned
+from peers.server import pinned, serving
+from support.addresses import reserved_port
+from support.process import Failure
 
 from . import wire
 from .turns import figure, take_turns
@@ -40,17 +42,17 @@ def print_workers(rig, proxies, options):
 def idle_mib(rig, proxy, job):
     with rig.running(proxy, job) as server:
         rig.fetch(server.port, "/", job.client_tls)
-        return server.resident_bytes() / (1 << 20)
+        return server.exact_resident_bytes() / (1 << 20)
 
 
 def kib_for_each_idle_client(rig, proxy):
     with rig.running(proxy, Job()) as server, ExitStack() as stack:
         rig.fetch(server.port, "/")
-        before = server.resident_bytes()
+        before = server.exact_resident_bytes()
         for _ in range(IDLE_CLIENTS):
             wire.exchange(stack.enter_context(wire.connect(server.port)),
                           wire.request_head("GET", "/", SMALL_GET.fields))
-        return (server.resident_bytes() - before) / IDLE_CLIENTS / 1024
+        return (server.exact_resident_bytes() - before) / IDLE_CLIENTS / 1024
 
 
 def print_memory(rig, proxies, _options):
@@ -67,16 +69,16 @@ def print_memory(rig, proxies, _options):
 
 
 def start_seconds(rig, proxy):
-    with Port() as port:
+    with reserved_port() as port:
         proxy.configure(Job(), rig.folder, port, rig.port)
         command, start = proxy.command(proxy.run_arguments, Job()), time.perf_counter()
-        with Server(proxy.name, command, rig.folder, port, rig.cores[1:]):
+        with serving(proxy.name, command, rig.folder, port, rig.cores[1:]):
             rig.fetch(port, "/")
             return time.perf_counter() - start
 
 
 def command_seconds(rig, proxy, arguments):
-    with Port() as port:
+    with reserved_port() as port:
         proxy.configure(Job(), rig.folder, port, rig.port)
         command, start = proxy.command(arguments, Job()), time.perf_counter()
         subprocess.run(pinned(command, rig.cores[1:]), cwd=rig.folder, check=True,

@@ -8,7 +8,8 @@ import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 
-from peers.process import LOOPBACK, Failure
+from support.addresses import LOOPBACK
+from support.process import Failure
 
 from . import wire
 from .rig import HERE
@@ -50,8 +51,9 @@ def flood(rig, workload, server, seconds):
 
 def check_log(server, requests):
     """A proxy that drops lines must not look cheaper for it."""
-    lines = server.stdout.read_bytes().count(b"\n")
-    os.truncate(server.stdout, 0)
+    log = server.path_of("stdout")
+    lines = log.read_bytes().count(b"\n")
+    os.truncate(log, 0)
     if lines < requests:
         raise Failure(f"{lines} lines were logged for more than {requests:.0f} requests")
 
@@ -78,7 +80,7 @@ def cpu_in_step(connections, message, read_answer, server, seconds):
     """CPU for each message, when all connections send one and then all read their answers."""
     def step():
         for connection in connections:
-            connection.sendall(message)
+            connection.socket.sendall(message)
         for connection in connections:
             read_answer(connection)
 
@@ -92,24 +94,21 @@ def connected(workload, server):
 
 
 def read_echo(connection):
-    if connection.recv(4096) != wire.SERVER_FRAME:
+    if connection.socket.recv(4096) != wire.SERVER_FRAME:
         raise Failure("a WebSocket message came back changed")
 
 
 def echoes(_rig, workload, server, seconds):
     with connected(workload, server) as connections:
         for connection in connections:
-            wire.exchange(connection, wire.request_head("GET", "/", UPGRADE), status=b"101")
+            wire.exchange(connection, wire.request_head("GET", "/", UPGRADE), status=101)
         return cpu_in_step(connections, wire.CLIENT_FRAME, read_echo, server, seconds)
 
 
 def read_chunks(connection):
-    head, body = wire.read_head(connection)
-    wire.check_status(head)
-    while not body.endswith(wire.LAST_CHUNK):
-        body += wire.read_some(connection)
-    if len(body) < wire.CHUNKS * wire.CHUNK_BYTES:
-        raise Failure("a chunked response came back short")
+    response = wire.checked(connection.read_head())
+    if wire.discard_body(connection, response) != wire.CHUNKS * wire.CHUNK_BYTES:
+        raise Failure("a chunked response came back at another length")
 
 
 def chunked_responses(_rig, workload, server, seconds):

@@ -1,18 +1,21 @@
 """What every measurement stands on: the cores, the origins, the certificate and the relay."""
 
-import http.client
 import os
 import ssl
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from peers.job import render
-from peers.process import LOOPBACK, Failure, Port, Server
 from peers.proxies import NGINX, Proxy
+from peers.server import serving
+from support.addresses import reserved_port
+from support.process import Failure
+
+from . import wire
 
 HERE = Path(__file__).resolve().parent
 CIPHER = "TLS_AES_128_GCM_SHA256"
@@ -30,7 +33,8 @@ class Rig(ExitStack):
             self.split_cores()
             self.make_certificate()
             self.start_origin()
-            self.start_sink()
+            self.sink_port = self.new_port()
+            self.enter_context(self.sink(self.sink_port))
             on_failure.pop_all()
         return self
 
@@ -53,19 +57,20 @@ class Rig(ExitStack):
         (self.folder / "files").mkdir()
         for name, size in FILE_BYTES.items():
             (self.folder / "files" / name).write_bytes(b"x" * size)
-        self.port, self.tls_port = self.enter_context(Port()), self.enter_context(Port())
+        self.port, self.tls_port = self.new_port(), self.new_port()
         render(HERE / "origin.conf", self.folder,
                {"port": self.port, "tls_port": self.tls_port, "cipher": CIPHER,
                 "kibibyte": "x" * 1024})
         command = [NGINX.path() or "nginx", "-p", ".", "-e", "stderr", "-c", "origin.conf"]
-        self.enter_context(Server("origin", command, self.folder, self.port))
-        self.counter = self.enter_context(closing(self.client(self.port)))
+        self.enter_context(serving("origin", command, self.folder, self.port))
+        self.counter = self.enter_context(wire.connect(self.port))
 
-    def start_sink(self):
-        self.sink_port = self.enter_context(Port())
-        command = ["env", f"PYTHONPATH={HERE.parent}", sys.executable, "-m", "bench.sink",
-                   str(self.sink_port)]
-        self.enter_context(Server("sink", command, self.folder, self.sink_port))
+    def new_port(self):
+        return self.enter_context(reserved_port())
+
+    def sink(self, port):
+        command = ["env", f"PYTHONPATH={HERE.parent}", sys.executable, "-m", "bench.sink", port]
+        return serving(f"sink-{port}", command, self.folder, port)
 
     def built_relay(self):
         program = self.folder / "relay"
@@ -77,23 +82,10 @@ class Rig(ExitStack):
         upstream = self.sink_port if to_sink else self.tls_port if job.upstream_tls else self.port
         return proxy.running(job, upstream, cores or self.cores[1:], self.folder)
 
-    def client(self, port, tls=False):
-        if not tls:
-            return http.client.HTTPConnection(LOOPBACK, port, timeout=30)
-        context = ssl.create_default_context(cafile=self.folder / "cert.pem")
-        return http.client.HTTPSConnection(LOOPBACK, port, timeout=30, context=context)
-
     def fetch(self, port, path, tls=False):
-        with closing(self.client(port, tls)) as client:
-            return get(client, path)
+        context = ssl.create_default_context(cafile=self.folder / "cert.pem") if tls else None
+        with wire.connect(port, context) as client:
+            return wire.checked(client.get(path)).body
 
     def origin_requests(self):
-        return int(get(self.counter, "/count").splitlines()[2].split()[2])
-
-
-def get(client, path):
-    client.request("GET", path)
-    response = client.getresponse()
-    if response.status != 200:
-        raise Failure(f"an error response: {response.status} for {path}")
-    return response.read()
+        return int(wire.checked(self.counter.get("/count")).body.splitlines()[2].split()[2])

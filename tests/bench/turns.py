@@ -4,7 +4,7 @@ import statistics
 from contextlib import ExitStack
 
 from peers.command import print_heading, print_row
-from peers.process import Failure
+from support.process import Failure
 
 PEERS = ("nginx", "HAProxy")
 

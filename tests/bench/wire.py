@@ -1,58 +1,43 @@
-"""The little HTTP and WebSocket that the benchmark's own clients and sink speak."""
+"""What the benchmark's own clients and sink say, and how they move large bodies cheaply."""
 
-import re
 import socket
 
-from peers.process import LOOPBACK, Failure
+from support.addresses import LOOPBACK
+from support.client import Client
+from support.process import Failure
+from support.wire import Cut
 
 BLOCK = bytes(1 << 20)
 SCRATCH = bytearray(len(BLOCK))
 CHUNKS, CHUNK_BYTES = 200, 64
-LAST_CHUNK = b"\r\n0\r\n\r\n"
 MESSAGE = b"m" * 120
 CLIENT_FRAME = bytes([0x82, 0x80 | len(MESSAGE)]) + bytes(4) + MESSAGE  # a mask of zeros
 SERVER_FRAME = bytes([0x82, len(MESSAGE)]) + MESSAGE
 
 
-def connect(port):
-    connection = socket.create_connection((LOOPBACK, port), timeout=30)
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return connection
+def connect(port, tls=None):
+    return Client((LOOPBACK, port), tls)
 
 
-def read_some(connection):
-    data = connection.recv(65536)
-    if not data:
-        raise ConnectionError("closed before the end of a message")
-    return data
+def checked(response, status=200):
+    if response.status != status:
+        raise Failure(f"an error response: {response}")
+    return response
 
 
-def check_status(head, status=b"200"):
-    if head[9:12] != status:
-        raise Failure(f"an error response: {head.decode()}")
-
-
-def read_head(connection):
-    """The head, and what came with it of the body."""
-    data = b""
-    while b"\r\n\r\n" not in data:
-        data += read_some(connection)
-    head, _, body = data.partition(b"\r\n\r\n")
-    return head, body
-
-
-def content_length(head):
-    match = re.search(rb"\r\ncontent-length: *(\d+)", head, re.IGNORECASE)
-    return int(match[1]) if match else 0
-
-
-def discard(connection, size):
-    """MSG_TRUNC drops the bytes in the kernel, which leaves the core to the other side."""
-    while size > 0:
-        received = connection.recv_into(SCRATCH, min(size, len(SCRATCH)), socket.MSG_TRUNC)
+def discard_body(connection, message):
+    """Returns its length. MSG_TRUNC drops bytes in the kernel, which spares this core."""
+    if message.is_chunked:
+        return sum(map(len, connection.body_pieces(message, merge=True)))
+    length = message.number("Content-Length") or 0
+    left = length - len(connection.unread)
+    del connection.unread[:length]
+    while left > 0:
+        received = connection.socket.recv_into(SCRATCH, min(left, len(SCRATCH)), socket.MSG_TRUNC)
         if not received:
-            raise ConnectionError("closed before the end of a body")
-        size -= received
+            raise Cut("closed before the end of a body")
+        left -= received
+    return length
 
 
 def request_head(method, path, fields, body_bytes=0):
@@ -61,13 +46,9 @@ def request_head(method, path, fields, body_bytes=0):
                         "", "")).encode()
 
 
-def exchange(connection, head, body_bytes=0, status=b"200"):
+def exchange(connection, head, body_bytes=0, status=200):
     """Sends one request and reads the response, whose body's length it returns."""
-    connection.sendall(head)
+    connection.send(head)
     for sent in range(0, body_bytes, len(BLOCK)):
-        connection.sendall(memoryview(BLOCK)[:body_bytes - sent])
-    answer, body = read_head(connection)
-    check_status(answer, status)
-    size = content_length(answer)
-    discard(connection, size - len(body))
-    return size
+        connection.send(memoryview(BLOCK)[:body_bytes - sent])
+    return discard_body(connection, checked(connection.read_head(), status))

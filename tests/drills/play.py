@@ -2,16 +2,18 @@
 
 import asyncio
 import gc
-import http.client
 import multiprocessing
 import signal
-import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from peers.job import Job
-from peers.process import LOOPBACK, START_SECONDS, Failure, Port
 from peers.proxies import Proxy
+from peers.server import START_SECONDS
+from support.addresses import LOOPBACK, reserved_port
+from support.client import Client
+from support.process import Failure
+from support.waiting import wait_until
 
 from .outcome import Outcome, percentile
 from .scenario import Scenario
@@ -55,14 +57,10 @@ class Clock:
 
 def wait_until_routing(port):
     """Traefik listens before it has read its routes."""
-    give_up = time.monotonic() + START_SECONDS
-    while time.monotonic() < give_up:
-        with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=START_SECONDS)) as client:
-            client.request("GET", READY_PATH)
-            if client.getresponse().status == 200:
-                return
-        time.sleep(0.1)
-    raise Failure("a proxy does not reach the healthy service")
+    def is_routing():
+        with Client((LOOPBACK, port)) as client:
+            return client.get(READY_PATH).status == 200
+    wait_until(is_routing, "a proxy to reach the healthy service", START_SECONDS, interval=0.1)
 
 
 async def drive(scenario, proxy_port, service_port, seed, delay):
@@ -96,7 +94,7 @@ def prepare_driver():
 
 def start_proxies(play, stack):
     """Returns the first proxy's port and the service's."""
-    port = service_port = stack.enter_context(Port())
+    port = service_port = stack.enter_context(reserved_port())
     for _ in range(play.hops):
         port = stack.enter_context(play.proxy.running(play.job, port)).port
     return port, service_port

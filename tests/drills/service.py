@@ -3,9 +3,9 @@
 import random
 import socket
 
-from peers.process import LOOPBACK
-
-from .link import Link
+from support.addresses import LOOPBACK
+from support.link import Link
+from support.messages import Request
 
 READY_PATH = "/ready"
 
@@ -20,7 +20,7 @@ class Service:
         self.clock, self.scenario, self.port = clock, scenario, port
         self.random = random.Random(seed)
         self.attempts = []  # (time, the request's number)
-        self.links = set()
+        self.idle = set()  # the links with no request in flight
         self.free_at = 0
         self.listen()
 
@@ -35,14 +35,14 @@ class Service:
         self.clock.loop.add_reader(self.listener, self.accept)
 
     def accept(self):
-        self.links.add(Link(self.clock.loop, self.listener.accept()[0], self))
+        self.idle.add(Link(self.listener.accept()[0], Request, self))
 
     def stop_listening(self):
         self.clock.loop.remove_reader(self.listener)
         self.listener.close()
         self.listener = None
-        for link in [link for link in self.links if link.request is None]:
-            link.close()
+        while self.idle:
+            self.idle.pop().close()
 
     def striking(self, kind, time):
         return next((fault for fault in self.scenario.faults if fault.kind == kind
@@ -58,21 +58,27 @@ class Service:
         slow = self.striking("slow", now)
         return start + (slow.latency if slow else self.scenario.latency)
 
-    def on_message(self, link, message):
-        path = message.split(b" ", 2)[1].decode()
-        if path == READY_PATH:
+    def on_head(self, link, request):
+        """An attempt counts once it is whole."""
+
+    def on_whole(self, link, request):
+        self.idle.discard(link)
+        if request.target == READY_PATH:
             return self.answer(link, b"200 OK")
         now = self.clock.now()
-        link.request = int(path[1:])
-        self.attempts.append((now, link.request))
+        self.attempts.append((now, int(request.target[1:])))
         status = b"503 Service Unavailable" if self.striking("error", now) else b"200 OK"
         self.clock.at(self.finish_time(now), self.answer, link, status)
 
     def answer(self, link, status):
-        link.request = None
-        link.send(response(status, closing=not self.listener))
         if not self.listener:
-            link.close()
+            link.send(response(status, closing=True), link.close)
+        elif link.is_open:
+            self.idle.add(link)
+            link.send(response(status))
 
-    def on_close(self, link):
-        self.links.remove(link)
+    def on_garbage(self, link, error):
+        raise error
+
+    def on_end(self, link):
+        self.idle.discard(link)

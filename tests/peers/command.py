@@ -10,8 +10,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .process import Failure
-
 
 def some_of(choices):
     """An option's type: names with commas between them, giving the choices of those names."""
@@ -61,7 +59,7 @@ def run(main):
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     try:
         sys.exit(main())
-    except (Failure, OSError, subprocess.CalledProcessError) as failure:
+    except (AssertionError, OSError, subprocess.CalledProcessError) as failure:
         sys.exit(f"failed: {failure}")
     except KeyboardInterrupt:
         sys.exit("interrupted")

@@ -9,8 +9,11 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from support.addresses import reserved_port
+from support.process import Failure
+
 from .job import render
-from .process import Failure, Port, Server
+from .server import serving
 
 HERE = Path(__file__).resolve().parent
 TOP = HERE.parents[1]
@@ -51,10 +54,10 @@ class Proxy:
 
     @contextmanager
     def running(self, job, upstream, cores=None, certificates=None):
-        with tempfile.TemporaryDirectory(prefix="retryd-peer-") as folder, Port() as port:
+        with tempfile.TemporaryDirectory(prefix="retryd-peer-") as folder, reserved_port() as port:
             self.configure(job, folder, port, upstream, certificates)
             command = self.command(self.run_arguments, job, port=port, upstream=upstream)
-            with Server(self.name, command, folder, port, cores) as server:
+            with serving(self.name, command, folder, port, cores) as server:
                 yield server
                 server.check_running()
 

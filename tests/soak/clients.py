@@ -3,9 +3,10 @@
 import asyncio
 import time
 
-from harness import addresses
+from support import addresses
+from support.link import Link
+from support.messages import Response
 
-from .link import Link
 from .messages import compose
 
 
@@ -25,24 +26,24 @@ class Client:
             self._ledger.breach("deadline", f"request {self._number} is still not answered")
             self._leave(self._link.reset)
 
-    def on_head(self, response):
+    def on_head(self, _link, response):
         if self._is_new:
             self._session, self._is_new = self._link.tls_session(), False
         self._ledger.answered(self._number, response, time.monotonic() - self._sent_at)
         if self._manner == "vanish in mid-response":
             self._leave(self._link.reset)
 
-    def on_whole(self, response):
+    def on_whole(self, _link, response):
         self._ledger.delivered(self._number, response)
-        if response.fields.get(b"Connection") == b"close":
+        if response.field("Connection") == "close":
             self._link.close()
         self._go_on()
 
-    def on_garbage(self, error):
+    def on_garbage(self, _link, error):
         self._ledger.breach("body", f"request {self._number} got a malformed response: {error}")
         self._go_on()
 
-    def on_end(self):
+    def on_end(self, _link):
         self._ledger.cut_off(self._number, self._link.message)
         self._go_on()
 
@@ -50,7 +51,7 @@ class Client:
         sock = self._rig.client_tls.wrap_socket(
             addresses.connect(self._rig.sidecar.address), server_hostname="localhost",
             do_handshake_on_connect=False, session=self._session)
-        self._link, self._is_new = Link(sock, self), True
+        self._link, self._is_new = Link(sock, Response, self), True
 
     def _go_on(self):
         self._number = next(self._numbers, None)

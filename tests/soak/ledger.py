@@ -6,7 +6,7 @@ import collections
 import time
 
 from . import settings
-from .messages import body_of
+from .messages import body_of, id_of, matches_checksum
 
 PROMISES = {
     "post": "no POST arrives twice",
@@ -41,34 +41,34 @@ class Ledger:
 
     def arrived(self, request):
         """A head counts, whether or not its body follows."""
-        number = request.number
+        number = id_of(request)
         count = self._arrivals[number] = self._arrivals[number] + 1
         if count > 1 and self._script.method(number) == b"POST":
             self.breach("post", f"request {number} arrived {count} times")
         if count > settings.MAX_ATTEMPTS:
             self.breach("budget", f"request {number} arrived {count} times")
-        if count > 1 or request.fields[b"Retryd-Attempt"] != b"1":
+        if count > 1 or request.attempt != 1:
             self._repeat_times[self._script.spell_of(number)].append(time.monotonic())
 
     def received(self, request):
-        if not request.matches_checksum():
-            self.breach("body", f"request {request.number} does not match its checksum")
+        if not matches_checksum(request):
+            self.breach("body", f"request {id_of(request)} does not match its checksum")
 
     def succeeded(self):
         self._success_times.append(time.monotonic())
 
     def answered(self, number, response, seconds):
-        self.statuses[int(response.words[1])] += 1
+        self.statuses[response.status] += 1
         self._slowest = max(self._slowest, seconds)
         if seconds > settings.DEADLINE + self._slack:
             self.breach("deadline", f"request {number} was answered after {seconds:.2f} s")
-        is_retryds_own = b"Proxy-Status" in response.fields and response.words[1] >= b"502"
-        if response.number != (-1 if is_retryds_own else number):
-            self.breach("client", f"request {number} got {response.words} for {response.number}")
+        is_retryds_own = response.status >= 502 and response.values("Proxy-Status")
+        if (answers := id_of(response)) != (None if is_retryds_own else number):
+            self.breach("client", f"request {number} got a {response.status} for {answers}")
 
     def delivered(self, number, response):
-        was_let_go = not response.body and b"Soak-May-Lose-Body" in response.fields
-        if response.number >= 0 and not was_let_go and not response.matches_checksum():
+        was_let_go = not response.body and response.values("Soak-May-Lose-Body")
+        if id_of(response) is not None and not was_let_go and not matches_checksum(response):
             self.breach("body", f"the response to {number} does not match its checksum")
 
     def cut_off(self, number, response):

@@ -1,4 +1,4 @@
-"""Messages that carry an id and a checksum, and a reader that costs little."""
+"""Messages that carry an id and a checksum."""
 
 import random
 import zlib
@@ -25,49 +25,11 @@ def compose(first_lines, number, size, is_chunked):
             b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in pieces))
 
 
-class Message:
-    """Raises ValueError for what is not HTTP as retryd writes it."""
-
-    def __init__(self, head):
-        first_line, *lines = head.split(b"\r\n")
-        self.words = first_line.split(b" ")
-        self.fields = dict([line.split(b": ", 1) for line in lines])
-        self.number = int(self.fields.get(b"Soak-Id", -1))
-        self.body = b""
-        self._is_chunked = b"Transfer-Encoding" in self.fields
-
-    def matches_checksum(self):
-        return zlib.crc32(self.body, self.number) == int(self.fields[b"Soak-Sum"])
-
-    def take_body(self, unread):
-        """Moves bytes out of `unread`, and tells whether the body is whole."""
-        if self._is_chunked:
-            return self._take_chunks(unread)
-        missing = int(self.fields.get(b"Content-Length", 0)) - len(self.body)
-        piece = unread[:missing]
-        del unread[:missing]
-        self.body += piece
-        return len(piece) == missing
-
-    def _take_chunks(self, unread):
-        while (line_end := unread.find(b"\r\n")) >= 0:
-            size = int(unread[:line_end], 16)
-            end = line_end + 2 + size
-            if len(unread) < end + 2:
-                break
-            if unread[end:end + 2] != b"\r\n":
-                raise ValueError("a chunk runs past its size")
-            self.body += unread[line_end + 2:end]
-            del unread[:end + 2]
-            if size == 0:
-                return True
-        return False
+def id_of(message):
+    """None if it has none."""
+    return message.number("Soak-Id")
 
 
-def take_head(unread):
-    end = unread.find(b"\r\n\r\n")
-    if end < 0:
-        return None
-    head = bytes(unread[:end])
-    del unread[:end + 4]
-    return Message(head)
+def matches_checksum(message):
+    checksum = zlib.crc32(message.body, id_of(message))
+    return checksum == message.number("Soak-Sum") and not message.trailers

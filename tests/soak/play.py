@@ -32,13 +32,13 @@ class Play:
     async def run(self, seconds):
         descriptors = self._sidecar.descriptors()
         await self._send(range(WARM_UP))
-        heap = self._is_alive() and await self._heap_at_rest(descriptors)
+        heap = self._sidecar.is_running() and await self._heap_at_rest(descriptors)
         began, cpu, self._sent = time.monotonic(), self._sidecar.cpu_seconds(), 0
         await self._send(itertools.takewhile(lambda _: time.monotonic() < began + seconds,
                                              range(WARM_UP, self._script.total)))
         self._ledger.figures["requests"] = f"{self._sent:,} in {time.monotonic() - began:.0f} s"
         self._ledger.check_budget()
-        if self._is_alive():
+        if self._sidecar.is_running():
             cpu = self._sidecar.cpu_seconds() - cpu
             self._ledger.figures["CPU time"] = (f"retryd {cpu:.0f} s, "
                                                 f"clients and service {time.process_time():.0f} s")
@@ -49,21 +49,18 @@ class Play:
         except AssertionError as error:
             self._ledger.breach("exit", str(error)[-6000:])
 
-    def _is_alive(self):
-        return self._sidecar.process.poll() is None
-
     def _on_error(self, _, context):
         self._ledger.breach("chaos", f"the soak itself failed: {context.get('exception')!r}")
 
     async def _send(self, numbers):
-        if not self._is_alive():
+        if not self._sidecar.is_running():
             return
         for endpoint in self._endpoints:
             endpoint.open()
         numbers = self._with_weather(numbers)
         clients = [Client(self._rig, self._script, self._ledger, numbers)
                    for _ in range(self._clients)]
-        while self._is_alive() and not all(client.done.done() for client in clients):
+        while self._sidecar.is_running() and not all(each.done.done() for each in clients):
             await asyncio.sleep(0.1)
             for client in clients:
                 client.give_up_if_overdue()

@@ -28,8 +28,7 @@ class Rig:
             **settings.FIXED, **certificates.identity("listen", "server"),
             "upstream.ca_file": certificates.cert("ca"),
             "admin.address": addresses.spell(self.admin.address)})
-        cleanup.callback(self.sidecar.process.wait)
-        cleanup.callback(self.sidecar.process.kill)
+        cleanup.enter_context(self.sidecar)
         self.sidecar.wait_for_stderr("listening on")
 
     def write_settings(self, edition):

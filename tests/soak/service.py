@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import time
 
-from harness import addresses
+from support import addresses
+from support.link import Link
+from support.messages import Request
 
-from .link import Link
-from .messages import compose
+from .messages import compose, id_of
 from .settings import ATTEMPT_TIMEOUT
 
 KEPT_MOST = 64 * 1024
@@ -51,19 +52,19 @@ class Visit:
 
     def __init__(self, endpoint, sock):
         self._endpoint, self._script, self._ledger = endpoint, endpoint.script, endpoint.ledger
-        self._link = Link(sock, self)
+        self._link = Link(sock, Request, self)
         self._number = None
         self._owed = b""
 
-    def on_head(self, request):
+    def on_head(self, _link, request):
         self._pay()  # a service answers in order, so a connection that was reused too soon shows
-        self._number = request.number
+        self._number = id_of(request)
         self._ledger.arrived(request)
 
-    def on_whole(self, request):
+    def on_whole(self, _link, request):
         self._ledger.received(request)
-        attempt = int(request.fields[b"Retryd-Attempt"])
-        fault = self._script.fault(request.number, attempt)
+        attempt = request.attempt
+        fault = self._script.fault(self._number, attempt)
         if time.monotonic() < self._endpoint.fails_until:
             fault = "503"
         head, body = self._response(attempt, fails=fault == "503")
@@ -74,21 +75,21 @@ class Visit:
         else:
             self._misbehave(fault, head, body)
 
-    def on_garbage(self, error):
+    def on_garbage(self, _link, error):
         self._ledger.breach("body", f"the service got a malformed request: {error}")
-        self.on_end()
+        self.on_end(self._link)
 
-    def on_end(self):
+    def on_end(self, _link):
         self._endpoint.visits.discard(self)
 
     def close(self):
         self._link.close()
-        self.on_end()
+        self.on_end(self._link)
 
     def reset(self):
         self._ledger.may_be_cut.add(self._number)
         self._link.reset()
-        self.on_end()
+        self.on_end(self._link)
 
     def _response(self, attempt, fails):
         size = self._script.size(self._number, attempt)

@@ -24,7 +24,7 @@ def cleanup():
 @pytest.fixture
 def free_port(cleanup):
     """free_port() gives a port that is this test's alone, and refuses until something listens."""
-    return lambda host="127.0.0.1": cleanup.enter_context(addresses.reserve(host)).getsockname()[1]
+    return lambda host="127.0.0.1": cleanup.enter_context(addresses.reserved_port(host))
 
 
 @pytest.fixture

@@ -4,8 +4,9 @@ import contextlib
 import random
 import time
 
+from support.waiting import wait_until
+
 from .sidecar import SANITIZED
-from .waiting import wait_until
 
 BLOCK = random.Random(0).randbytes(1 << 20)
 

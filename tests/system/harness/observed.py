@@ -7,8 +7,8 @@ import re
 import signal
 import threading
 
-from .client import Client
-from .waiting import in_background, wait_until
+from support.client import Client
+from support.waiting import in_background, wait_until
 
 SAMPLE = re.compile(r"^retryd_(\w+)(?:\{(.*)\})? (\S+)$", re.MULTILINE)
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')

@@ -5,9 +5,10 @@ import socket
 import threading
 import time
 
-from . import addresses
+from support import addresses
+from support.waiting import in_background, wait_until
+
 from .steps import reply
-from .waiting import in_background, wait_until
 
 
 def catch_up(sidecar):

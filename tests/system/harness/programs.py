@@ -4,8 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from . import addresses
-from .waiting import PATIENCE, wait_until
+from support.addresses import LOOPBACK
+from support.process import Process
+from support.waiting import PATIENCE
 
 SCRIPTS = Path(__file__).resolve().parents[1] / "programs"
 ENVIRONMENT = {
@@ -24,12 +25,9 @@ def run(*command, **options):
     return result.stdout
 
 
-def serve(cleanup, port, *command):
+def serve(cleanup, port, *command, env=ENVIRONMENT, **options):
     """Runs a server until the test ends, and returns its address once it listens."""
-    process = subprocess.Popen(list(map(str, command)), env=ENVIRONMENT, stdin=subprocess.DEVNULL)
-    cleanup.callback(process.wait)
-    cleanup.callback(process.terminate)
-    address = ("127.0.0.1", port)
-    wait_until(lambda: process.poll() is not None or addresses.accepts(address), command[0])
-    assert process.poll() is None, f"{command[0]} exited"
-    return address
+    server = Process(command[0], command, env=env, **options)
+    cleanup.callback(server.terminate)
+    server.wait_until_listening((LOOPBACK, port))
+    return LOOPBACK, port

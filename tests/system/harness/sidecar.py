@@ -6,9 +6,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-from . import addresses
-from .client import Client, Requester
-from .waiting import PATIENCE, wait_until
+from support import addresses
+from support.client import Client, Requester
+from support.process import Process
+from support.waiting import PATIENCE
 
 SOURCE_ROOT = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("RETRYD", SOURCE_ROOT / ".build/strict/retryd")).resolve()
@@ -30,7 +31,7 @@ def run_to_completion(*args, env=None, **options):
     return result
 
 
-class Sidecar(Requester):
+class Sidecar(Process, Requester):
     """get, post, put and request each use a new connection; connect gives one to keep."""
 
     def __init__(self, command, env, address, folder, **popen_options):
@@ -38,33 +39,13 @@ class Sidecar(Requester):
         self.url = addresses.url_of(address)
         self.ini = folder / "retryd.ini"
         self.tls = None  # the ssl.SSLContext with which to connect
-        self._folder = folder
         self._clients = []
         self._exit_was_seen = self._was_told_to_stop = False
-        with open(folder / "stdout", "wb") as stdout, open(folder / "stderr", "wb") as stderr:
-            options = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
-            self.process = subprocess.Popen(command, env=environment(env),
-                                            **{**options, **popen_options})
+        super().__init__("retryd", command, folder, env=environment(env), **popen_options)
 
     @property
     def port(self):
         return self.address[1]
-
-    @property
-    def stdout(self):
-        return (self._folder / "stdout").read_text(errors="replace")
-
-    @property
-    def stderr(self):
-        return (self._folder / "stderr").read_text(errors="replace")
-
-    def wait_for_stderr(self, text, count=1):
-        def said():
-            has_exited = self.process.poll() is not None
-            found = self.stderr.count(text) >= count
-            assert found or not has_exited, f"exit {self.process.returncode}: {self.stderr}"
-            return found
-        wait_until(said, f"{text!r} on stderr")
 
     def connect(self, **options):
         client = Client(self.address, **{"tls": self.tls, **options})
@@ -77,19 +58,6 @@ class Sidecar(Requester):
 
     def accepts(self):
         return addresses.accepts(self.address)
-
-    def descriptors(self):
-        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
-
-    def resident_bytes(self):
-        return self._memory("VmRSS")
-
-    def peak_resident_bytes(self):
-        return self._memory("VmHWM")
-
-    def cpu_seconds(self):
-        stat = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK")
 
     def signal(self, number):
         self._was_told_to_stop |= number in (signal.SIGTERM, signal.SIGINT)
@@ -109,14 +77,9 @@ class Sidecar(Requester):
         try:
             if not self._exit_was_seen:
                 if not self._was_told_to_stop:
-                    assert self.process.poll() is None, f"retryd died: {self.stderr}"
+                    self.check_running()
                     self.signal(signal.SIGTERM)
                 assert self.wait() == 0, f"exit {self.process.returncode}: {self.stderr}"
         finally:
-            self.process.kill()
-            self.process.wait()
+            self.kill()
         assert not SANITIZER_REPORT.search(self.stderr), self.stderr
-
-    def _memory(self, name):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(rf"{name}:\s*(\d+) kB", status)[1]) * 1024

@@ -4,8 +4,8 @@ import threading
 import time
 from http.client import responses
 
-from .waiting import PATIENCE, wait_until
-from .wire import CHUNKED, chunk, field_block, to_bytes, to_pairs
+from support.messages import CHUNKED, chunk, field_block, to_bytes, to_pairs
+from support.waiting import PATIENCE, wait_until
 
 
 def response_bytes(status=200, body=b"", fields=(), reason=None, version="HTTP/1.1"):

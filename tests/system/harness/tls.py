@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from . import addresses
-from .waiting import PATIENCE, wait_until
+from support import addresses
+
+from .programs import serve
 
 VERSIONS = pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3],
                                    ids=["1.2", "1.3"])
@@ -108,12 +109,8 @@ def start_serving(start_sidecar, certificates):
 @pytest.fixture
 def start_tls_server(cleanup):
     """Runs a command that listens at the port, and gives its URL."""
-    def start(port, *command, **options):
-        process = subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, **options)
-        cleanup.callback(process.wait, PATIENCE)
-        cleanup.callback(process.terminate)
-        wait_until(lambda: addresses.accepts(("127.0.0.1", port)), f"{command[0]} to listen")
-        return f"https://127.0.0.1:{port}"
+    def start(port, *command, env=None, **options):
+        return addresses.url_of(serve(cleanup, port, *command, env=env, **options), secure=True)
     return start
 
 

@@ -7,8 +7,8 @@ import struct
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from . import addresses
-from .wire import Wire
+from support import addresses
+from support.wire import Wire
 
 HANDSHAKE, TLS_1_2 = 22, 0x0303
 SERVER_RANDOM = slice(11, 43)

@@ -2,34 +2,16 @@
 
 import contextlib
 import os
-import re
 import socket
 import threading
 import time
 
-from . import addresses
+from support import addresses
+from support.messages import Request
+from support.waiting import wait_until
+from support.wire import Wire
+
 from .steps import reply
-from .waiting import wait_until
-from .wire import TOKEN, Message, Wire
-
-REQUEST_LINE = re.compile(rf"({TOKEN}) ([^\0-\x20]+) (HTTP/1\.[01])")
-
-
-class Request(Message):
-    def __init__(self, request_line, fields, connection):
-        super().__init__(fields)
-        match = REQUEST_LINE.fullmatch(request_line)
-        assert match, f"malformed request line: {request_line!r}"
-        self.method, self.target, self.version = match.groups()
-        self.connection = connection
-        self.at = time.monotonic()
-
-    def __repr__(self):
-        return f"<{self.method} {self.target} {self.fields} {self.body[:200]!r}>"
-
-    @property
-    def attempt(self):
-        return self.number("Retryd-Attempt")
 
 
 class Connection(Wire):
@@ -132,7 +114,8 @@ class Upstream:
         return not connection.has_ended()
 
     def _answer(self, connection):
-        request = Request(connection.read_line(), connection.read_fields(), connection)
+        request = connection.read_head_of(Request)
+        request.connection, request.at = connection, time.monotonic()
         with self._lock:
             step = self._script.pop(0) if len(self._script) > 1 else self._script[0]
             self.received.append(request)

@@ -1,8 +1,12 @@
 """An address is (host, port), or the path of a Unix socket."""
 
+import contextlib
 import socket
+import struct
 
 from .waiting import PATIENCE
+
+LOOPBACK = "127.0.0.1"
 
 
 def socket_for(address):
@@ -25,6 +29,12 @@ def reserve(host):
     return sock
 
 
+@contextlib.contextmanager
+def reserved_port(host=LOOPBACK):
+    with reserve(host) as sock:
+        yield sock.getsockname()[1]
+
+
 def connect(address):
     sock = socket_for(address)
     try:
@@ -34,6 +44,10 @@ def connect(address):
         sock.close()
         raise
     return sock
+
+
+def reset_on_close(sock):
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
 def accepts(address):

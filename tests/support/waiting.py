@@ -8,12 +8,12 @@ from concurrent.futures import Future
 PATIENCE = 20
 
 
-def wait_until(condition, what="the condition", patience=PATIENCE):
+def wait_until(condition, what="the condition", patience=PATIENCE, interval=0.005):
     """Polls until condition() is true, and returns its value."""
     give_up = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < give_up, f"waited {patience} s in vain for {what}"
-        time.sleep(0.005)
+        time.sleep(interval)
     return value
 
 

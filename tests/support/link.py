@@ -1,32 +1,37 @@
-"""A connection on the event loop. asyncio's own TLS transport would cost more than retryd does."""
+"""HTTP/1 on the event loop. asyncio's own TLS transport would cost more than retryd does."""
 
 import asyncio
 import socket
 import ssl
-import struct
 
-from .messages import take_head
+from . import addresses, reader
+from .messages import Malformed
 
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
-STEP = 1 << 16
 
 
 class Link:
-    """Tells its owner of on_head(message), on_whole(message), on_garbage(error) and on_end()."""
+    """Reads messages of one `kind`, Request or Response, and tells its owner of them.
 
-    def __init__(self, sock, owner):
+    The owner has on_head(link, message), on_whole(link, message), on_garbage(link, error) and
+    on_end(link). The last two find the link closed; close() and reset() call neither.
+    """
+
+    def __init__(self, sock, kind, owner):
         sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.is_open = True
         self.message = None  # one whose body is still to come
-        self._socket, self._owner = sock, owner
+        self._socket, self._kind, self._owner = sock, kind, owner
+        self._pieces = None  # of that body
         self._unread, self._unsent = bytearray(), bytearray()
         self._when_flushed = None
         self._is_shaking_hands = isinstance(sock, ssl.SSLSocket)
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(sock.fileno(), self._read)
         self._awaits_room = False
-        self._loop.call_soon(self._read)
+        if self._is_shaking_hands:
+            self._loop.call_soon(self._read)
 
     def send(self, data, then=None):
         if self.is_open:
@@ -47,7 +52,7 @@ class Link:
 
     def reset(self):
         if self.is_open:
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            addresses.reset_on_close(self._socket)
             self.close()
 
     def _watch_for_room(self, wanted):
@@ -75,7 +80,7 @@ class Link:
             self._socket.do_handshake()
             self._is_shaking_hands = False
             self._flush()
-        return self._socket.recv(STEP)
+        return self._socket.recv(reader.RECEIVE_BYTES)
 
     def _read(self):
         while self.is_open:
@@ -90,24 +95,29 @@ class Link:
             self._unread += data
             try:
                 self._parse()
-            except ValueError as error:
+            except Malformed as error:
                 return self._end(self._owner.on_garbage, error)
-            if len(data) < STEP // 8:
+            if len(data) < reader.RECEIVE_BYTES // 8:
                 return
 
     def _end(self, tell, *args):
         if self.is_open:
             self.close()
-            tell(*args)
+            tell(self, *args)
 
     def _parse(self):
         while self.is_open and self._unread:
             if self.message is None:
-                self.message = take_head(self._unread)
+                self.message = reader.take_head(self._unread, self._kind)
                 if self.message is None:
                     return
-                self._owner.on_head(self.message)
-            if not self.is_open or not self.message.take_body(self._unread):
+                self._pieces = reader.body_pieces(self._unread, self.message, merge=True)
+                self._owner.on_head(self, self.message)
+            if not self.is_open:
                 return
+            for piece in self._pieces:
+                if piece is None:
+                    return
+                self.message.body += piece
             message, self.message = self.message, None
-            self._owner.on_whole(message)
+            self._owner.on_whole(self, message)
