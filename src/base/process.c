@@ -1,15 +1,11 @@
 #include "base/process.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/cgroup.h"
 #include "base/memory.h"
 
 void process_prepare()
@@ -37,55 +33,36 @@ void process_block_signals(sigset_t *before)
     pthread_sigmask(SIG_SETMASK, &blocked, before);
 }
 
-int process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+static int start_thread(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                        void *argument)
 {
     sigset_t before;
     process_block_signals(&before);
-    int error = pthread_create(thread, nullptr, run, argument);
+    int error = pthread_create(thread, attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return error;
 }
 
-/* The first line of a file, or "". */
-static char *read_line(const char *folder, const char *name, char *line, int size)
+int process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-    char path[PATH_MAX + NAME_MAX];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (file == nullptr || fgets(line, size, file) == nullptr)
-        line[0] = '\0';
-    if (file != nullptr)
-        fclose(file);
-    *strchrnul(line, '\n') = '\0';
-    return line;
+    return start_thread(thread, nullptr, run, argument);
 }
 
-/* In whole CPUs, rounded up; INT_MAX if the folder sets none. */
-static int64_t quota_in(const char *folder)
+int process_start_small_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-    char line[64];
-    char *rest = nullptr;
-    int64_t quota = strtoll(read_line(folder, "cpu.max", line, sizeof line), &rest, 10);
-    int64_t period = strtoll(rest, nullptr, 10);
-    if (line[0] == '\0') { /* cgroup v1 */
-        quota = strtoll(read_line(folder, "cpu/cpu.cfs_quota_us", line, sizeof line), nullptr, 10);
-        period =
-            strtoll(read_line(folder, "cpu/cpu.cfs_period_us", line, sizeof line), nullptr, 10);
-    }
-    return quota > 0 && period > 0 ? (quota + period - 1) / period : INT_MAX;
+    constexpr size_t STACK_SIZE = 512 * 1024;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    int error = start_thread(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return error;
 }
 
 int process_cpus()
 {
-    static const char root[] = "/sys/fs/cgroup";
     cpu_set_t allowed;
-    int64_t cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    char group[PATH_MAX - sizeof root];
-    read_line("/proc/self", "cgroup", group, sizeof group);
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s%s", root, strncmp(group, "0::", 3) == 0 ? group + 3 : "");
-    /* A parent's quota binds its children too. */
-    for (; strlen(folder) >= sizeof root - 1; *strrchr(folder, '/') = '\0')
-        cpus = least(cpus, quota_in(folder));
-    return (int)cpus;
+    int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    size_t quota = cgroup_cpu_limit();
+    return quota < (size_t)cpus ? (int)quota : cpus;
 }

@@ -10,6 +10,9 @@ void process_prepare();
 
 /* Starts a thread that leaves SIGTERM and the like to the main one. Returns 0 or an errno. */
 [[nodiscard]] int process_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+/* The same, with a stack of 512 KiB. */
+[[nodiscard]] int process_start_small_thread(pthread_t *thread, void *(*run)(void *),
+                                             void *argument);
 
 /* For the calling thread. The signals of a fault stay unblocked: if they were not, the kernel would
  * kill the process without running a sanitizer's handler. `before` may be nullptr. */

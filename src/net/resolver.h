@@ -3,26 +3,13 @@
 #ifndef RETRYD_NET_RESOLVER_H
 #define RETRYD_NET_RESOLVER_H
 
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
 #include "base/address.h"
 #include "base/clock.h"
+#include "net/socket_address.h"
 
 struct event_base;
 struct resolver;
 struct name;
-
-struct socket_address {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-        struct sockaddr_un local;
-    };
-    socklen_t length;
-};
 
 struct resolver *resolver_new(struct event_base *base);
 void resolver_free(struct resolver *resolver); /* after its names, before the event base */
