@@ -86,7 +86,7 @@ static void index_route(struct loading *loading, size_t route)
     struct settings_store *store = loading->settings->store;
     struct slot path = slot_of_path(loading->settings, route);
     if (!is_set(path)) {
-        loading_error(loading, store->origins[route].heading, "[route %s] needs a path",
+        loading_error(loading, store->origins.items[route].heading, "[route %s] needs a path",
                       routes[route].name);
     } else if (!path.origin->wrong) {
         size_t owner = route_tree_add(&store->tree, &store->arena, routes[route].path, route);

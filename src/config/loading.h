@@ -10,7 +10,6 @@ constexpr int ROUTES_MAX = 50000;
 struct loading {
     struct settings *settings;
     struct name_map route_names;
-    size_t route_capacity;
     int errors, warnings;
 };
 

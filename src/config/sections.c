@@ -13,16 +13,11 @@ size_t loading_add_route(struct loading *loading, const char *name, struct origi
 {
     struct settings *settings = loading->settings;
     struct settings_store *store = settings->store;
-    size_t route = settings->route_count++;
-    if (route == loading->route_capacity) {
-        size_t capacity = loading->route_capacity = route * 2 + 1;
-        settings->routes = must(reallocarray(settings->routes, capacity, sizeof(struct route)));
-        store->origins = must(reallocarray(store->origins, capacity, sizeof *store->origins));
-    }
-    settings->routes[route] =
+    *VECTOR_ADD(&store->routes) =
         (struct route){.name = arena_string(&store->arena, text_of(name)), .path = "/"};
-    store->origins[route] = (struct route_origins){.heading = origin};
-    return route;
+    *VECTOR_ADD(&store->origins) = (struct route_origins){.heading = origin};
+    settings->routes = store->routes.items;
+    return settings->route_count++;
 }
 
 static struct section route_section(struct loading *loading, struct text typed,

@@ -73,15 +73,20 @@ void settings_free(struct settings *settings)
         return;
     route_tree_free(&settings->store->tree);
     arena_free(&settings->store->arena);
-    free(settings->store->origins);
+    VECTOR_FREE(&settings->store->routes);
+    VECTOR_FREE(&settings->store->origins);
     free(settings->store);
-    free(settings->routes);
     free(settings);
 }
 
 size_t settings_route(const struct settings *settings, struct text path)
 {
-    return settings->route_count > 1 ? route_tree_match(&settings->store->tree, path) : 0;
+    return settings_match_route(settings, path).route;
+}
+
+struct route_match settings_match_route(const struct settings *settings, struct text path)
+{
+    return route_tree_match(&settings->store->tree, path);
 }
 
 void settings_name_restarts(const struct settings *running, const struct settings *loaded)

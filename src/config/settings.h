@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "policy/policy.h"
+#include "route/match.h"
 
 struct endpoint_list {
     struct endpoint *items;
@@ -76,6 +77,9 @@ void settings_print(const struct settings *settings, struct buffer *out);
 
 /* The index of the route for a request's path: the target without authority and query. */
 size_t settings_route(const struct settings *settings, struct text path);
+
+/* The same, and whether servers would disagree on it. The path may end in a fragment. */
+struct route_match settings_match_route(const struct settings *settings, struct text path);
 
 /* Names on stderr each setting that differs between the two and needs a restart. */
 void settings_name_restarts(const struct settings *running, const struct settings *loaded);

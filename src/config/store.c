@@ -32,13 +32,14 @@ struct slot slot_of(const struct settings *settings, size_t route, enum setting_
     const struct setting *setting = &SETTINGS[id];
     char *owner =
         setting->flag == PER_ROUTE ? (char *)&settings->routes[route].policy : (char *)settings;
-    return (struct slot){setting, owner + setting->offset, &settings->store->origins[route].of[id]};
+    return (struct slot){setting, owner + setting->offset,
+                         &settings->store->origins.items[route].of[id]};
 }
 
 struct slot slot_of_path(const struct settings *settings, size_t route)
 {
     return (struct slot){&ROUTE_PATH, &settings->routes[route].path,
-                         &settings->store->origins[route].path};
+                         &settings->store->origins.items[route].path};
 }
 
 size_t slot_count(const struct settings *settings)

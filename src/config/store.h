@@ -38,7 +38,8 @@ struct route_origins {
 struct settings_store {
     struct arena arena;
     const char *file;
-    struct route_origins *origins; /* one for each route; the first has all other settings too */
+    VECTOR(struct route) routes;          /* which the settings show */
+    VECTOR(struct route_origins) origins; /* of each route; the first has all other settings too */
     struct route_tree tree;
     struct supplement supplement; /* with an empty table if there is none */
     struct origin *supplement_origins;

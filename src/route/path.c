@@ -2,41 +2,96 @@
 
 #include "base/hex.h"
 
-/* A % that starts no escape stands for itself. */
-static char take_decoded(struct text *rest)
+static constexpr size_t ESCAPE_LENGTH = 3;
+
+/* The byte that an escape at the start of `rest` stands for, or -1. */
+static int escaped_byte(struct text rest)
 {
-    const char *at = rest->at;
-    bool escape =
-        at[0] == '%' && rest->length >= 3 && hex_value(at[1]) < 16 && hex_value(at[2]) < 16;
-    *rest = text_after(*rest, escape ? 3 : 1);
-    return (char)(escape ? hex_value(at[1]) * 16 + hex_value(at[2]) : (unsigned char)at[0]);
+    const char *at = rest.at;
+    bool is_escape = at[0] == '%' && rest.length >= ESCAPE_LENGTH && hex_value(at[1]) < 16 &&
+                     hex_value(at[2]) < 16;
+    return is_escape ? (int)(hex_value(at[1]) * 16 + hex_value(at[2])) : -1;
 }
 
-static struct text take_segment(struct text *rest, struct segment *segment)
+/* Returns the choices that it met, and those that it would raise if it is a dot segment. */
+static unsigned take_segment(struct text *from, struct segment *segment, unsigned reading)
 {
+    struct text rest = *from;
     size_t length = 0;
-    while (rest->length > 0) {
-        char byte = take_decoded(rest);
+    unsigned met = 0;
+    while (rest.length > 0) {
+        char byte = rest.at[0];
+        int escaped = escaped_byte(rest);
+        rest = text_after(rest, escaped < 0 ? 1 : ESCAPE_LENGTH);
         if (byte == '/')
             break;
+        if (byte == ';') {
+            met |= KEEPS_DOTS_WITH_PARAMETERS;
+        } else if (escaped == '/') {
+            met |= KEEPS_ENCODED_SLASHES;
+            if ((reading & KEEPS_ENCODED_SLASHES) == 0)
+                break;
+        }
+        if ((met & KEEPS_DOTS_WITH_PARAMETERS) != 0)
+            continue;
+        if (escaped >= 0) {
+            met |= KEEPS_ENCODED_DOTS;
+            byte = (char)escaped;
+        }
         if (length < SEGMENT_MAX)
             segment->bytes[length] = byte;
         length++;
     }
     segment->length = length;
-    return text_first((struct text){segment->bytes, length}, SEGMENT_MAX);
+    *from = rest;
+    return met;
 }
 
-void path_resolve(struct path *path, struct text encoded)
+static bool is_dots(const struct segment *segment)
 {
-    size_t depth = 0;
+    return (segment->length == 1 || segment->length == 2) && segment->bytes[0] == '.' &&
+           segment->bytes[segment->length - 1] == '.';
+}
+
+/* Empty segments never match, so they are only counted, for a later ".." to take. */
+static void add_empty(struct path *path)
+{
+    if (path->depth >= SEGMENTS_MAX)
+        path->depth++;
+    else if (path->depth > 0)
+        path->segments[path->depth - 1].empties_after++;
+}
+
+static void go_up(struct path *path)
+{
+    if (path->depth == 0)
+        return;
+    if (path->depth <= SEGMENTS_MAX && path->segments[path->depth - 1].empties_after > 0)
+        path->segments[path->depth - 1].empties_after--;
+    else
+        path->depth--;
+}
+
+unsigned path_resolve(struct path *path, struct text encoded, unsigned reading)
+{
+    unsigned choices = 0, if_dots = KEEPS_DOTS;
+    path->depth = 0;
     while (encoded.length > 0) {
-        struct text segment =
-            take_segment(&encoded, &path->segments[depth < SEGMENTS_MAX ? depth : SEGMENTS_MAX]);
-        if (text_equals(segment, TEXT("..")))
-            depth -= depth > 0 ? 1 : 0;
-        else if (segment.length > 0 && !text_equals(segment, TEXT(".")))
-            depth++;
+        struct segment *segment =
+            &path->segments[path->depth < SEGMENTS_MAX ? path->depth : SEGMENTS_MAX];
+        unsigned met = take_segment(&encoded, segment, reading);
+        unsigned keeping = KEEPS_DOTS | (met & ~KEEPS_ENCODED_SLASHES);
+        choices |= is_dots(segment) ? met | if_dots : met & KEEPS_ENCODED_SLASHES;
+        if (segment->length == 0) {
+            if_dots |= KEEPS_EMPTY_SEGMENTS;
+            if ((reading & KEEPS_EMPTY_SEGMENTS) != 0)
+                add_empty(path);
+        } else if (!is_dots(segment) || (reading & keeping) != 0) {
+            segment->empties_after = 0;
+            path->depth++;
+        } else if (segment->length == 2) {
+            go_up(path);
+        }
     }
-    path->depth = depth;
+    return choices;
 }

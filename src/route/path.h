@@ -1,4 +1,5 @@
-/* A path as routes see it: percent-decoded, without dot segments and empty segments. */
+/* A path as routes see it: percent-decoded, without ;parameters, dot segments and empty segments.
+ */
 #ifndef RETRYD_ROUTE_PATH_H
 #define RETRYD_ROUTE_PATH_H
 
@@ -8,7 +9,18 @@
 constexpr int SEGMENTS_MAX = 32;
 constexpr int SEGMENT_MAX = 255;
 
+/* Where servers differ in reading a path. A reading is a set of these; routes go by the empty one.
+ */
+enum path_choice : unsigned {
+    KEEPS_ENCODED_SLASHES = 1,      /* %2F is part of its segment */
+    KEEPS_DOTS = 2,                 /* "." and ".." are names like any other, */
+    KEEPS_ENCODED_DOTS = 4,         /* or only when written as in %2e%2e, */
+    KEEPS_DOTS_WITH_PARAMETERS = 8, /* or as in ..;x */
+    KEEPS_EMPTY_SEGMENTS = 16       /* /a//../b is /a/b */
+};
+
 struct segment {
+    size_t empties_after;
     size_t length; /* past SEGMENT_MAX, only the first bytes are kept */
     char bytes[SEGMENT_MAX];
 };
@@ -18,7 +30,8 @@ struct path {
     struct segment segments[SEGMENTS_MAX + 1]; /* the last takes in turn those that are not kept */
 };
 
-void path_resolve(struct path *path, struct text encoded);
+/* Returns the choices that could matter to this path: none for a plain one. */
+unsigned path_resolve(struct path *path, struct text encoded, unsigned reading);
 
 /* Empty, as no segment of a route is, if it was too long to keep. */
 static inline struct text path_segment(const struct path *path, size_t index)

@@ -2,21 +2,10 @@
 
 #include "route/path.h"
 
-struct route_node {
-    uint32_t route;    /* whose path ends here; 0: none */
-    uint32_t wildcard; /* the node below for `*`; 0: none */
-};
-
-static struct route_node *node_at(const struct route_tree *tree, uint32_t index)
-{
-    return (struct route_node *)tree->nodes.data + index;
-}
-
 static uint32_t add_node(struct route_tree *tree)
 {
-    const struct route_node node = {};
-    buffer_add(&tree->nodes, (struct text){(const char *)&node, sizeof node});
-    return (uint32_t)(tree->nodes.length / sizeof node - 1);
+    *VECTOR_ADD(&tree->nodes) = (struct route_node){};
+    return (uint32_t)(tree->nodes.count - 1);
 }
 
 static uint32_t child_for(struct route_tree *tree, struct arena *arena, uint32_t parent,
@@ -24,12 +13,12 @@ static uint32_t child_for(struct route_tree *tree, struct arena *arena, uint32_t
 {
     bool wild = text_equals(segment, TEXT("*"));
     uint32_t child =
-        wild ? node_at(tree, parent)->wildcard : name_map_find(&tree->literals, parent, segment);
+        wild ? tree->nodes.items[parent].wildcard : name_map_find(&tree->literals, parent, segment);
     if (child != 0)
         return child;
     child = add_node(tree);
     if (wild)
-        node_at(tree, parent)->wildcard = child;
+        tree->nodes.items[parent].wildcard = child;
     else
         name_map_add(&tree->literals, parent,
                      (struct text){arena_string(arena, segment), segment.length}, child);
@@ -39,13 +28,13 @@ static uint32_t child_for(struct route_tree *tree, struct arena *arena, uint32_t
 size_t route_tree_add(struct route_tree *tree, struct arena *arena, const char *path, size_t route)
 {
     struct path resolved;
-    path_resolve(&resolved, text_of(path));
-    uint32_t node = tree->nodes.length > 0 ? 0 : add_node(tree);
+    path_resolve(&resolved, text_of(path), 0);
+    uint32_t node = tree->nodes.count > 0 ? 0 : add_node(tree);
     for (size_t i = 0; i < resolved.depth; i++)
         node = child_for(tree, arena, node, path_segment(&resolved, i));
-    if (node_at(tree, node)->route == 0)
-        node_at(tree, node)->route = (uint32_t)route;
-    return node_at(tree, node)->route;
+    if (tree->nodes.items[node].route == 0)
+        tree->nodes.items[node].route = (uint32_t)route;
+    return tree->nodes.items[node].route;
 }
 
 /* Depth first and literals first, so that of two equally long paths the one with the earlier
@@ -59,7 +48,7 @@ static size_t longest_match(const struct route_tree *tree, const struct path *pa
     pending[count++] = (struct visit){0, 0};
     while (count > 0) {
         struct visit visit = pending[--count];
-        const struct route_node *node = node_at(tree, visit.node);
+        const struct route_node *node = &tree->nodes.items[visit.node];
         if (node->route != 0 && (route == 0 || visit.depth > route_depth)) {
             route = node->route;
             route_depth = visit.depth;
@@ -76,18 +65,29 @@ static size_t longest_match(const struct route_tree *tree, const struct path *pa
     return route;
 }
 
-size_t route_tree_match(const struct route_tree *tree, struct text path)
+struct route_match route_tree_match(const struct route_tree *tree, struct text path)
 {
-    bool is_path = path.length == 0 || path.at[0] == '/'; /* the * of OPTIONS is none */
-    if (tree->nodes.length == 0 || !is_path)
-        return 0;
+    if (tree->nodes.count == 0)
+        return (struct route_match){};
+    path = text_split(&path, '#');
+    if (path.length > 0 && path.at[0] != '/') /* the * of OPTIONS is no path */
+        return (struct route_match){};
     struct path resolved;
-    path_resolve(&resolved, path);
-    return longest_match(tree, &resolved);
+    unsigned choices = path_resolve(&resolved, text_after(path, path.length > 0 ? 1 : 0), 0);
+    struct route_match match = {.route = longest_match(tree, &resolved)};
+    /* Every subset of the choices. With all dots kept, those that refine it add nothing. */
+    for (unsigned reading = choices; reading != 0 && !match.is_ambiguous;
+         reading = (reading - 1) & choices) {
+        if ((reading & KEEPS_DOTS) != 0 && (reading & ~KEEPS_ENCODED_SLASHES) != KEEPS_DOTS)
+            continue;
+        path_resolve(&resolved, path, reading);
+        match.is_ambiguous = longest_match(tree, &resolved) != match.route;
+    }
+    return match;
 }
 
 void route_tree_free(struct route_tree *tree)
 {
-    buffer_free(&tree->nodes);
+    VECTOR_FREE(&tree->nodes);
     name_map_free(&tree->literals);
 }

@@ -41,6 +41,25 @@ def test_a_get_that_advances_a_cursor_is_sent_once(start_sidecar, upstream):
     assert (response.status, response.stop, len(upstream.received)) == (503, "attempts", 1)
 
 
+def deliveries(start_sidecar, upstream, target):
+    sidecar = start_sidecar(ini=BASE + "[route once]\npath = /once\nmax_attempts = 1\n")
+    upstream.plays(reply(503))
+    assert sidecar.get(target).status == 503
+    assert set(upstream.targets) == {target}
+    return len(upstream.received)
+
+
+@pytest.mark.parametrize("target, count", [("/once;v=1", 1), ("/once#x", 1), ("/once%3Bv", 4)])
+def test_parameters_and_a_fragment_are_ignored(start_sidecar, upstream, target, count):
+    assert deliveries(start_sidecar, upstream, target) == count
+
+
+def test_a_route_with_parameters_is_refused(retryd):
+    result = retryd("check", "--upstream", "http://127.0.0.1:1", "--set", "route.a.path=/a;v=1")
+    assert result.returncode == 2
+    assert "routes ignore ;parameters" in result.stderr
+
+
 def test_unset_keys_are_inherited_and_a_list_is_replaced(start_sidecar, upstream):
     sidecar = start_sidecar({"retry.max_attempts": 3},
                             ini=BASE + "[route lock]\npath = /lock\nstatuses = 409\n")

@@ -186,7 +186,7 @@ def test_a_misspelt_variable_gets_a_warning(typed, meant):
 def test_what_check_prints_loads_again_and_is_a_fixed_point(tmp_path):
     first = check("backoff.base=10ms", "retry.methods=", "budget.ratio=off", "hedge.after=p99.5",
                   "listen.address=unix:it's ; here", 'admin.address=unix:"a" # b',
-                  "route.a.path=/caf\u00e9/%20%25/*/a;b", "route.a.rejected=4xx,!404",
+                  "route.a.path=/caf\u00e9/%20%25/*/a%3Bb", "route.a.rejected=4xx,!404",
                   "route.b.path=/", "route.b.backoff.base=1s")
     second = check_file(tmp_path, first.stdout, args=())
     assert values_of(second) == values_of(first)

@@ -95,8 +95,51 @@ START_TEST(the_longest_path_wins_and_then_the_earliest_literal)
         LOAD("route.find.path=/*/_search", "route.refund.path=/pay/refund", "route.pay.path=/pay/",
              "route.shop.path=/shop/*", "route.cafe.path=/caf\u00e9");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *name = settings->routes[settings_route(settings, text_of(cases[i][0]))].name;
+        const char *name =
+            settings->routes[settings_match_route(settings, text_of(cases[i][0])).route].name;
         ck_assert_msg(strcmp(name, cases[i][1]) == 0, "%s went to %s", cases[i][0], name);
+    }
+    settings_free(settings);
+}
+END_TEST
+
+START_TEST(a_path_is_ambiguous_if_its_readings_pick_different_routes)
+{
+    static const struct {
+        const char *path, *route;
+        bool is_ambiguous;
+    } cases[] = {
+        {"/once;v=1", "once", false},
+        {"/once#x", "once", false},
+        {"/once#/../x", "once", false},
+        {"/;a/once;b/c", "once", false},
+        {"/once%3Bv", "default", false},
+        {"/once%23", "default", false},
+        {"/once/a%2Fb", "once", false},
+        {"/once/a/../b", "once", false},
+        {"/x/../y%2Fz", "default", false},
+        {"/a%3bb;c", "semicolon", false},
+        {"/a;b", "default", false},
+        {"/once/..%2Fx", "default", true},
+        {"/once%2Fx", "once", true},
+        {"/once/../x", "default", true},
+        {"/x/../once", "once", true},
+        {"/./once", "once", true},
+        {"/once/%2e%2E/x", "default", true},
+        {"/once/..;/x", "default", true},
+        /* Each of these is on the route under just one kind of reading. */
+        {"/x/../once/%2e%2e", "default", true},
+        {"/x/../once/..;v", "default", true},
+        {"/x/../once//..", "default", true},
+        {"/x/../once/..%2F", "default", true},
+    };
+    struct settings *settings = LOAD("route.once.path=/once", "route.semicolon.path=/a%3Bb");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct route_match match = settings_match_route(settings, text_of(cases[i].path));
+        ck_assert_msg(strcmp(settings->routes[match.route].name, cases[i].route) == 0 &&
+                          match.is_ambiguous == cases[i].is_ambiguous,
+                      "%s: route %zu, ambiguous %d", cases[i].path, match.route,
+                      match.is_ambiguous);
     }
     settings_free(settings);
 }
@@ -109,10 +152,10 @@ START_TEST(a_request_path_may_be_longer_and_deeper_than_any_route)
     buffer_printf(&path, "/%01000d", 0);
     for (int i = 0; i < 200; i++)
         buffer_add(&path, i < 100 ? TEXT("/down") : TEXT("/.."));
-    ck_assert_uint_eq(settings_route(settings, buffer_text(&path)), 2);
+    ck_assert_uint_eq(settings_match_route(settings, buffer_text(&path)).route, 2);
     for (int i = 0; i < 100; i++)
         buffer_add(&path, TEXT("/pay"));
-    ck_assert_uint_eq(settings_route(settings, buffer_text(&path)), 1);
+    ck_assert_uint_eq(settings_match_route(settings, buffer_text(&path)).route, 1);
     buffer_free(&path);
     settings_free(settings);
 }
@@ -167,7 +210,7 @@ START_TEST(matching_agrees_with_trying_each_route)
         for (int i = 0; i < 100; i++) {
             char path[16];
             random_path(&random, "abc", path);
-            ck_assert_uint_eq(settings_route(settings, text_of(path)),
+            ck_assert_uint_eq(settings_match_route(settings, text_of(path)).route,
                               route_by_trying_each(settings, path));
         }
         settings_free(settings);
@@ -232,6 +275,7 @@ END_TEST
 
 SUITE("settings", words_become_the_values_that_the_policy_expects, a_url_is_taken_apart,
       the_longest_path_wins_and_then_the_earliest_literal,
+      a_path_is_ambiguous_if_its_readings_pick_different_routes,
       a_request_path_may_be_longer_and_deeper_than_any_route,
       matching_agrees_with_trying_each_route, only_changes_that_need_a_restart_are_named,
       a_supplement_beats_the_environment_and_loses_to_flags,

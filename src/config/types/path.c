@@ -23,7 +23,7 @@ static void add_encoded(struct buffer *out, struct text segment)
 {
     for (size_t i = 0; i < segment.length; i++) {
         struct text byte = {segment.at + i, 1};
-        if (is_made_of(byte, "-._~!$&()*+,;=:@"))
+        if (is_made_of(byte, "-._~!$&()*+,=:@"))
             buffer_add(out, byte);
         else
             buffer_printf(out, "%%%02X", (unsigned char)segment.at[i]);
@@ -36,12 +36,15 @@ static bool read_path(struct reading *reading, struct text text, void *value)
         return reading_fails(reading, "a path starts with /");
     if (has_any_of(text, "?#"))
         return reading_fails(reading, "routes match the path alone, without ? or #");
+    if (has_any_of(text, ";"))
+        return reading_fails(reading, "routes ignore ;parameters, so leave them out; %%3B matches "
+                                      "an encoded semicolon");
     if (has_any_of(text, "{}"))
         return reading_fails(reading, "write * for a segment that varies");
     if (has_any_of(text, " \t"))
         return reading_fails(reading, "a route has one path, in which a space is written %%20");
     struct path path;
-    path_resolve(&path, text);
+    path_resolve(&path, text, 0);
     if (!check_segments(reading, &path))
         return false;
     struct buffer spelling = {};
