@@ -1,11 +1,11 @@
-"""The smaller tables: workers, memory, and the time that commands take."""
+"""The smaller tables: workers, memory, growth, and the time that commands take."""
 
 import signal
 import statistics
 import subprocess
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable
 
 from peers.command import print_heading, print_row
@@ -14,8 +14,9 @@ from peers.server import pinned, serving
 from support.addresses import reserved_port
 from support.process import Failure
 
-from . import wire
-from .turns import figure, take_turns
+from . import growth, wire
+from .rounds import against_cells, against_headings, count_of_rounds, figure, in_rounds
+from .turns import take_turns
 from .workloads import SMALL_GET
 
 IDLE_CLIENTS = 5000
@@ -24,19 +25,32 @@ SCENARIOS = ("flaky", "outage", "blip", "restart", "overload", "tail", "herd", "
 
 
 def only_retryd(proxies):
-    return [proxy for proxy in proxies if proxy.name == "retryd"]
+    return [proxy for proxy in proxies if proxy.is_retryd]
+
+
+def print_titles(title, proxies, options):
+    print_heading([title, *(proxy.name for proxy in proxies), *against_headings(options)])
+
+
+def print_medians(title, proxies, samples, form=figure):
+    print_row([title, *(form(statistics.median(samples[proxy.name])) if proxy.name in samples
+                        else "" for proxy in proxies), *against_cells(samples)])
 
 
 def print_workers(rig, proxies, options):
-    for retryd in only_retryd(proxies):
-        with ExitStack() as stack:
-            servers = {count: stack.enter_context(rig.running(
-                retryd, Job(settings=(f"listen.workers={count}",)), cores=rig.cores))
-                for count in (1, 2)}
-            rounds = take_turns(rig, SMALL_GET, servers, options)
-        print_heading(["workers, free to use both cores", "µs of CPU for each 1 KiB GET"])
-        for count, turns in rounds.items():
-            print_row([count, figure(statistics.median(turn["cpu"] for turn in turns))])
+    if retryds := only_retryd(proxies):
+        print_titles("workers, free to use both cores: µs of CPU for each 1 KiB GET", retryds,
+                     options)
+        for count in 1, 2:
+            workload = replace(SMALL_GET, job=Job(settings=(f"listen.workers={count}",)))
+            rounds = take_turns(rig, workload, retryds, options, rig.cores)
+            print_medians(count, retryds, {name: [turn["cpu"] for turn in turns]
+                                           for name, turns in rounds.items()})
+
+
+def print_growth(rig, proxies, options):
+    if retryds := only_retryd(proxies):
+        growth.print_table(rig, retryds, options)
 
 
 def idle_mib(rig, proxy, job):
@@ -55,7 +69,7 @@ def kib_for_each_idle_client(rig, proxy):
         return (server.exact_resident_bytes() - before) / IDLE_CLIENTS / 1024
 
 
-def print_memory(rig, proxies, _options):
+def print_memory(rig, proxies, options):
     rows = {
         "idle after one request, MiB": lambda proxy: idle_mib(rig, proxy, Job()),
         "the same with TLS on both sides, MiB":
@@ -63,9 +77,10 @@ def print_memory(rig, proxies, _options):
         f"each of {IDLE_CLIENTS:,} idle clients, KiB":
             lambda proxy: kib_for_each_idle_client(rig, proxy),
     }
-    print_heading(["resident memory", *(proxy.name for proxy in proxies)])
+    print_titles("resident memory", proxies, options)
     for title, measure in rows.items():
-        print_row([title, *(f"{measure(proxy):.2f}" for proxy in proxies)])
+        samples = in_rounds(count_of_rounds(options, 1), proxies, measure)
+        print_medians(title, proxies, samples, "{:.2f}".format)
 
 
 def start_seconds(rig, proxy):
@@ -98,12 +113,12 @@ def reload_seconds(rig, retryd):
         return time.perf_counter() - start
 
 
-def print_times(rig, proxies, _options):
+def print_times(rig, proxies, options):
     def row(title, measure, measured, repeats=REPEATS):
-        print_row([title, *(figure(1000 * statistics.median(measure(proxy) for _ in range(repeats)))
-                            if proxy in measured else "" for proxy in proxies)])
+        samples = in_rounds(count_of_rounds(options, repeats), measured, measure)
+        print_medians(title, proxies, samples, lambda seconds: figure(1000 * seconds))
 
-    print_heading(["milliseconds", *(proxy.name for proxy in proxies)])
+    print_titles("milliseconds", proxies, options)
     row("from start to the first response", lambda proxy: start_seconds(rig, proxy), proxies)
     row("checking the settings", lambda proxy: command_seconds(rig, proxy, proxy.check_arguments),
         proxies)
@@ -122,4 +137,4 @@ class Extra:
 
 
 EXTRAS = (Extra("workers", print_workers), Extra("memory", print_memory),
-          Extra("times", print_times))
+          Extra("times", print_times), Extra("growth", print_growth))

@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from peers.command import print_heading, print_row
 from support.process import Failure
 
+from .rounds import against_cells, against_headings, figure, in_rounds, ratios_to_retryd
+
 PEERS = ("nginx", "HAProxy")
 
 
@@ -22,32 +24,28 @@ def check_job(rig, workload, server):
         raise Failure(f"{server.name} sent X-Forwarded-For and -Proto as '{forwarded}'")
 
 
-def take_turns(rig, workload, servers, options):
-    """The figures of each round, by the servers' keys. Each round starts with another server."""
-    rounds, order = {key: [] for key in servers}, list(servers)
-    for _ in range(options.rounds):
-        for key in order:
-            try:
-                rounds[key].append(workload.load(rig, workload, servers[key], options.seconds))
-            except (Failure, OSError) as failure:
-                servers[key].check_running()
-                raise Failure(f"{servers[key].name}, {workload.title}: {failure}") from failure
-        order.append(order.pop(0))
+def take_turns(rig, workload, proxies, options, cores=None):
+    """The figures of each round, by the proxies' names."""
+    def turn(server):
+        try:
+            return workload.load(rig, workload, server, options.seconds)
+        except (AssertionError, OSError) as failure:
+            server.check_running()
+            raise Failure(f"{server.name}, {workload.title}: {failure}") from failure
+
+    # A process keeps its luck with memory layout, which would pass for a difference of builds.
+    rounds_per_start = 2 if options.against else options.rounds
+    rounds = {proxy.name: [] for proxy in proxies}
+    for done in range(0, options.rounds, rounds_per_start):
+        with ExitStack() as stack:
+            servers = [stack.enter_context(rig.running(each, workload.job, workload.to_sink, cores))
+                       for each in proxies]
+            for server in servers:
+                check_job(rig, workload, server)
+            count = min(rounds_per_start, options.rounds - done)
+            for name, turns in in_rounds(count, servers, turn).items():
+                rounds[name] += turns
     return rounds
-
-
-def measure(rig, workload, proxies, options):
-    with ExitStack() as stack:
-        servers = {proxy.name: stack.enter_context(rig.running(proxy, workload.job,
-                                                               workload.to_sink))
-                   for proxy in proxies if workload.has_floor or proxy.name != "relay"}
-        for server in servers.values():
-            check_job(rig, workload, server)
-        return take_turns(rig, workload, servers, options)
-
-
-def figure(value):
-    return f"{value:,.1f}" if value < 1000 else f"{value:,.0f}"
 
 
 def comparison(samples, target):
@@ -55,14 +53,16 @@ def comparison(samples, target):
     peers = [name for name in PEERS if name in samples]
     if "retryd" not in samples or not peers:
         return ["", "", ""]
-    # The machine's speed drifts, so only figures of the same round are divided.
-    ratios = {name: [theirs / ours for theirs, ours in zip(samples[name], samples["retryd"])]
-              for name in peers}
+    ratios = {name: ratios_to_retryd(samples, name) for name in peers}
     by_round = min(ratios.values(), key=statistics.median)
     ratio = statistics.median(by_round)
     return [f"{statistics.median(ratios['HAProxy']):.2f}" if "HAProxy" in peers else "",
             f"**{ratio:.2f}** ({min(by_round):.2f} to {max(by_round):.2f})",
             f"{target:.1f}: {'met' if ratio >= target else 'missed'}"]
+
+
+def has_peers(proxies):
+    return any(proxy.name in PEERS for proxy in proxies)
 
 
 def print_workload(workload, proxies, rounds):
@@ -71,16 +71,19 @@ def print_workload(workload, proxies, rounds):
         print_row([workload.title if kind == "cpu" else f"{workload.title} at {kind}",
                    *(figure(statistics.median(samples[proxy.name])) if proxy.name in samples else ""
                      for proxy in proxies),
-                   *comparison(samples, workload.target)])
+                   *against_cells(samples),
+                   *(comparison(samples, workload.target) if has_peers(proxies) else [])])
 
 
 def print_table(rig, workloads, proxies, options):
     print(f"\nMicroseconds of proxy CPU for each request (of delay, for latency): the median of "
           f"{options.rounds} rounds of {options.seconds:g} s.")
-    print_heading(["workload", *(proxy.name for proxy in proxies), "HAProxy / retryd",
-                   "better peer / retryd (range of rounds)", "target"])
+    peer_headings = ["HAProxy / retryd", "better peer / retryd (range of rounds)", "target"]
+    print_heading(["workload", *(proxy.name for proxy in proxies), *against_headings(options),
+                   *(peer_headings if has_peers(proxies) else [])])
     for workload in workloads:
-        print_workload(workload, proxies, measure(rig, workload, proxies, options))
+        able = [proxy for proxy in proxies if workload.has_floor or proxy.name != "relay"]
+        print_workload(workload, proxies, take_turns(rig, workload, able, options))
     print()
     for workload in workloads:
         if workload.note:

@@ -59,6 +59,8 @@ WORKLOADS = (
     Workload("connect", "a new connection for each request",
              fields=(*ORDINARY_FIELDS, "Connection: close"),
              note="the relay has no pool, so it also connects to the origin each time"),
+    Workload("post-connect", "a new connection for each 8 KiB POST", method="POST", path="/orders",
+             body_bytes=8 << 10, fields=(*ORDINARY_FIELDS, "Connection: close")),
     Workload("fields", "40 fields with 4 KiB of cookies", fields=MANY_FIELDS),
     Workload("chunks", f"{CHUNKS} chunks of {CHUNK_BYTES} bytes", path="/chunks",
              load=loads.chunked_responses, to_sink=True),

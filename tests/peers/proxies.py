@@ -28,6 +28,10 @@ class Proxy:
     check_arguments: str = ""
     version_argument: str = ""
 
+    @property
+    def is_retryd(self):
+        return self.templates == RETRYD.templates
+
     def path(self):
         return shutil.which(self.program, path=os.environ["PATH"] + ":/usr/sbin")
 
@@ -40,7 +44,7 @@ class Proxy:
 
     def command(self, arguments, job, **values):
         """The command line, to be run in the folder that holds the configuration."""
-        settings = job.settings if self.name == "retryd" else ()
+        settings = job.settings if self.is_retryd else ()
         return [self.path(), *arguments.format(**values).split(),
                 *(word for setting in settings for word in ("--set", setting))]
 
