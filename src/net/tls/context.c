@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/message.h"
+#include "net/tls/expiry.h"
 #include "net/tls/files.h"
 #include "net/tls/peers.h"
 
@@ -31,6 +32,7 @@ static struct tls_context *context_new(const SSL_METHOD *method)
                               SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_NO_AUTO_CHAIN);
     /* Whatever the operator lists as an authority is trusted, root or not. */
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(ssl), X509_V_FLAG_PARTIAL_CHAIN);
+    tls_expiry_record(ssl);
     return context;
 }
 
@@ -79,6 +81,7 @@ struct tls_context *tls_context_for_clients(const char *cert_file, const char *k
     SSL_CTX_set_session_id_context(ssl, label, sizeof label - 1);
     SSL_CTX_sess_set_cache_size(ssl, CLIENT_SESSIONS_MAX);
     SSL_CTX_set_num_tickets(ssl, 1);
+    tls_expiry_enforce(ssl);
     SSL_CTX_set_alpn_select_cb(ssl, choose_protocol, nullptr);
     /* Before TLS 1.3, only what keeps old traffic secret and authenticates as it encrypts. */
     SSL_CTX_set_cipher_list(ssl, "ECDHE+AESGCM:ECDHE+CHACHA20");

@@ -8,6 +8,7 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "net/tls/expiry.h"
 
 struct peer {
     struct peer *next;
@@ -106,7 +107,7 @@ void tls_peer_join(SSL *connection, const char *endpoint)
     pthread_mutex_unlock(&peers->lock);
 
     must(SSL_set_ex_data(connection, peer_slot, peer) == 1 ? peer : nullptr);
-    if (session != nullptr)
+    if (session != nullptr && !tls_expiry_has_passed(session))
         SSL_set_session(connection, session);
     SSL_SESSION_free(session);
 }

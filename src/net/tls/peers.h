@@ -7,7 +7,7 @@
 
 void tls_peers_attach(SSL_CTX *context);
 
-/* Ties a new connection to its endpoint, and offers the endpoint's last session. */
+/* Ties a new connection to its endpoint, and offers the endpoint's last session if it is valid. */
 void tls_peer_join(SSL *connection, const char *endpoint);
 
 const char *tls_peer_endpoint(const SSL *connection);

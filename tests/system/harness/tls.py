@@ -32,21 +32,25 @@ class Certificates:
         self.issue("stranger", LOCAL_NAMES, by="other-ca")
         self.issue("self-signed", LOCAL_NAMES, by="self-signed")
         self.issue("chained", LOCAL_NAMES, by="intermediate")
-        with open(self.cert("chained"), "a") as chain:
-            chain.write(self.cert("intermediate").read_text())
+        self.append("chained", "intermediate")
 
-    def openssl(self, *args):
-        subprocess.run(["openssl", *map(str, args)], cwd=self.folder, capture_output=True,
-                       check=True)
+    def append(self, name, other):
+        with open(self.cert(name), "a") as chain:
+            chain.write(self.cert(other).read_text())
 
-    def issue(self, name, extensions, by="ca", days=2):
+    def openssl(self, *args, wrapper=()):
+        subprocess.run([*wrapper, "openssl", *map(str, args)], cwd=self.folder,
+                       capture_output=True, check=True)
+
+    def issue(self, name, extensions, by="ca", days=2, hours_left=None):
         (self.folder / "extensions").write_text(extensions)
         self.openssl("req", *NEW_KEY, "-keyout", self.key(name), "-subj", f"/CN={name}",
                      "-out", "request")
         signer = ["-key", self.key(by)] if by == name else [
             "-CA", self.cert(by), "-CAkey", self.key(by)]
+        backdating = ["faketime", "-f", f"-{24 * days - hours_left}h"] if hours_left else []
         self.openssl("x509", "-req", "-in", "request", *signer, "-days", days,
-                     "-extfile", "extensions", "-out", self.cert(name))
+                     "-extfile", "extensions", "-out", self.cert(name), wrapper=backdating)
 
     def cert(self, name):
         return self.folder / f"{name}.crt"
