@@ -1,22 +1,21 @@
 #include "policy/admission.h"
 
-int admission_choose(struct call *call, endpoint_set candidates)
+#include "policy/backoff.h"
+#include "policy/balance.h"
+
+/* After this many failures in a row, a call saves its last attempt. */
+static constexpr int FAILURES_TO_SAVE_LAST = 3;
+/* How often a call that is past max_wait looks whether its backlog is still being released. */
+static constexpr duration OVERDUE_LOOK = SECOND;
+
+static struct admission go(int endpoint)
 {
-    if ((candidates & ~call->tried) != 0)
-        candidates &= ~call->tried;
-    if ((candidates & (candidates - 1)) != 0) {
-        /* Retries stay out of the rotation, or a bad endpoint would get every first attempt. */
-        uint64_t turn = call->tried == 0 ? atomic_fetch_add(&call->plan->gate->rotation, 1)
-                                         : random_next(call->random);
-        for (turn %= __builtin_popcountll(candidates); turn > 0; turn--)
-            candidates &= candidates - 1;
-    }
-    return __builtin_ctzll(candidates);
+    return (struct admission){.verdict = ADMIT_GO, .endpoint = endpoint};
 }
 
-static struct admission go(struct call *call, endpoint_set candidates)
+static struct admission wait_until(instant until)
 {
-    return (struct admission){.verdict = ADMIT_GO, .endpoint = admission_choose(call, candidates)};
+    return (struct admission){.verdict = ADMIT_WAIT, .until = until};
 }
 
 static struct admission refuse(enum stop_reason reason)
@@ -24,54 +23,88 @@ static struct admission refuse(enum stop_reason reason)
     return (struct admission){.verdict = ADMIT_REFUSE, .reason = reason};
 }
 
-static bool wait_is_over(const struct call *call)
+static struct outage outage_of(const struct call *call)
 {
-    const struct gate *gate = call->plan->gate;
-    return gate->now >= call->wait_began + gate->rules.max_wait;
+    return breakers_outage(call->plan->endpoints, call->plan->endpoint_count);
+}
+
+static duration max_wait(const struct call *call, struct outage outage)
+{
+    return max_wait_for(call->plan->gate->rules, call->allowed, outage.like_restart);
+}
+
+/* A second restart starts its own clock. */
+static instant wait_ends(const struct call *call, struct outage outage)
+{
+    bool is_second = outage.like_restart && outage.recovered_at > call->wait_began;
+    return instant_after(is_second ? outage.began : call->wait_began, max_wait(call, outage));
 }
 
 static bool may_wait(const struct call *call)
 {
-    const struct plan *plan = call->plan;
-    instant outage = breakers_outage_began(plan->endpoints, plan->endpoint_count);
-    return !call->client_closed && call->began < outage + plan->gate->rules.max_wait &&
-           !wait_is_over(call);
+    const struct gate *gate = call->plan->gate;
+    struct outage outage = outage_of(call);
+    return !call->client_closed && call->began < outage.began + max_wait(call, outage) &&
+           gate->now < wait_ends(call, outage) && gate_count_waiting(gate) < gate->waiting_most;
 }
 
 static enum stop_reason reason_not_to_wait(const struct call *call)
 {
     if (call->client_closed)
         return STOP_CLIENT_CLOSED;
-    return call->sent ? STOP_BREAKER : STOP_UNAVAILABLE;
+    return call->reach == REACH_NOT_SENT ? STOP_UNAVAILABLE : STOP_BREAKER;
 }
 
 /* A pooled connection that had gone stale was no real try. */
 static bool is_first_try(const struct call *call)
 {
-    return !call->has_waited && (call->attempts == 0 || call->stale);
+    return call->parked == PARKED_NEVER && (call->attempts == 0 || call->stale);
 }
 
-static bool reached_none(const struct call *call)
+static bool must_wait(const struct call *call)
 {
-    return call->unreached == UINT64_MAX >> (ENDPOINTS_MAX - call->plan->endpoint_count);
+    return !balance_has(call, BREAKER_CLOSED) &&
+           !(is_first_try(call) && balance_has(call, BREAKER_FAILING));
 }
 
 enum stop_reason admission_refusal(const struct call *call)
 {
-    if (admission_endpoints(call, BREAKER_CLOSED) != 0)
-        return STOP_NONE;
-    if (call->unavailable != 0)
+    if (!endpoint_set_is_empty(&call->unavailable) && !balance_has(call, BREAKER_CLOSED))
         return STOP_UPSTREAM;
-    if (is_first_try(call) && admission_endpoints(call, BREAKER_FAILING) != 0)
-        return STOP_NONE;
-    return may_wait(call) ? STOP_NONE : reason_not_to_wait(call);
+    return !must_wait(call) || may_wait(call) ? STOP_NONE : reason_not_to_wait(call);
+}
+
+bool admission_take_token(struct call *call)
+{
+    struct gate *gate = call->plan->gate;
+    bool is_broken = kinds_is_broken(&gate->kinds, call->kind);
+    if (is_broken && budget_is_half_used(&gate->budget, gate->now))
+        return false;
+    enum token wanted = !is_broken && must_wait(call) ? TOKEN_WAITING : TOKEN_ORDINARY;
+    call->token = budget_take(&gate->budget, wanted, gate->now);
+    return call->token != TOKEN_NONE;
+}
+
+bool admission_heed_retry_after(struct call *call, instant now)
+{
+    if (endpoint_set_is_empty(&call->deferred))
+        return true;
+    if (now < call->deferred_until && balance_has(call, BREAKER_CLOSED))
+        return true;
+    call->deferred = (struct endpoint_set){};
+    if (now >= call->deferred_until)
+        return true;
+    call->not_before = call->deferred_until + (call->stale ? 0 : call->delay);
+    call->wait_began = NEVER; /* max_wait does not run meanwhile */
+    return call->not_before < call->deadline;
 }
 
 static void stop_waiting(struct call *call)
 {
-    if (call->parked)
-        call->waited += call->plan->gate->now - call->parked_at;
-    call->parked = false;
+    if (call->parked != PARKED_NOW)
+        return;
+    call->waited += call->plan->gate->now - call->parked_at;
+    call->parked = PARKED_BEFORE;
 }
 
 void admission_leave(struct call *call)
@@ -82,80 +115,157 @@ void admission_leave(struct call *call)
     call->backlog = nullptr;
 }
 
-static struct admission park(struct call *call)
+static bool is_down_to_last_attempt(const struct call *call)
+{
+    return call->attempts >= FAILURES_TO_SAVE_LAST &&
+           call->attempts + 1 == call->policy->retry.max_attempts;
+}
+
+static void join_backlog(struct call *call)
 {
     const struct plan *plan = call->plan;
     struct gate *gate = plan->gate;
     admission_leave(call);
-    call->parked = call->has_waited = true;
+    call->parked = PARKED_NOW;
     call->parked_at = gate->now;
     call->wait_began = least(call->wait_began, gate->now);
     call->unreached = 0;
     call->backlog = gate_backlog(gate, plan->endpoints, plan->endpoint_count);
-    call->waiter.backoff = &plan->policy->backoff;
+    call->waiter.backoff = &call->policy->backoff;
+    call->waiter.deadline = call->deadline;
+    call->waiter.has_one_attempt_left = is_down_to_last_attempt(call);
     backlog_join(call->backlog, &call->waiter, call->wait_began, call->attempts, &gate->random);
-    return (struct admission){.verdict = ADMIT_WAIT};
+}
+
+void admission_move(struct call *call, instant now)
+{
+    call->unreached = 0;
+    if (call->backlog == nullptr)
+        return;
+    const struct plan *plan = call->plan;
+    gate_lock(plan->gate, now);
+    if (call->parked != PARKED_NOW)
+        admission_leave(call);
+    else if (!backlog_is_for(call->backlog, plan->endpoints, plan->endpoint_count))
+        join_backlog(call);
+    gate_unlock(plan->gate);
+}
+
+static struct admission stay_queued(const struct call *call)
+{
+    instant now = call->plan->gate->now;
+    struct outage outage = outage_of(call);
+    instant ends = wait_ends(call, outage);
+    if (now < ends)
+        return wait_until(ends);
+    return outage.is_total ? refuse(reason_not_to_wait(call)) : wait_until(now + OVERDUE_LOOK);
 }
 
 static struct admission ask_while_all_are_open(struct call *call, bool is_probe)
 {
-    endpoint_set failing = admission_endpoints(call, BREAKER_FAILING);
-    if (failing != 0 && (is_probe || is_first_try(call))) {
-        struct admission admission = go(call, failing);
-        call->plan->endpoints[admission.endpoint]->attempted_at = call->plan->gate->now;
-        return admission;
+    struct gate *gate = call->plan->gate;
+    int failing =
+        is_probe || is_first_try(call) ? balance_choose(call, BREAKER_FAILING) : NO_ENDPOINT;
+    if (failing != NO_ENDPOINT && budget_make_ordinary(&gate->budget, &call->token, gate->now)) {
+        call->plan->endpoints[failing]->attempted_at = gate->now;
+        return go(failing);
     }
-    enum stop_reason refusal = admission_refusal(call);
-    if (refusal == STOP_NONE)
-        return park(call);
-    if (call->tried == 0 && !call->has_waited)
-        return go(call, admission_endpoints(call, BREAKER_UNREACHABLE));
-    return refuse(refusal);
+    if (!endpoint_set_is_empty(&call->unavailable))
+        return refuse(STOP_UPSTREAM);
+    if (may_wait(call)) {
+        join_backlog(call);
+        return stay_queued(call);
+    }
+    bool is_new = endpoint_set_is_empty(&call->tried) && call->parked == PARKED_NEVER;
+    int unreachable = is_new ? balance_choose(call, BREAKER_UNREACHABLE) : NO_ENDPOINT;
+    return unreachable != NO_ENDPOINT ? go(unreachable) : refuse(reason_not_to_wait(call));
+}
+
+/* At quiet traffic a request would use up its attempts before the breaker opens. So the last waits
+ * for another request's success, or for a long silence. Returns when to look again, or 0. */
+static instant save_last_attempt(const struct call *call)
+{
+    instant now = call->plan->gate->now;
+    struct outage outage = outage_of(call);
+    if (!outage.like_restart || outage.failures < FAILURES_TO_SAVE_LAST)
+        return 0;
+    const struct backoff_rules *backoff = &call->policy->backoff;
+    instant ends = least(outage.failed_at + backoff_longest_silence(backoff),
+                         call->began + least(max_wait(call, outage), call->allowed * 2 / 3));
+    return now < ends ? least(ends, now + backoff->base) : 0;
 }
 
 static struct admission ask_under_lock(struct call *call)
 {
-    if (call->parked && call->waiter.state == WAITER_QUEUED)
-        return (struct admission){.verdict = ADMIT_WAIT};
-    bool is_probe = call->parked && call->waiter.state == WAITER_PROBE;
+    bool is_parked = call->parked == PARKED_NOW;
+    if (is_parked && call->waiter.state == WAITER_QUEUED)
+        return stay_queued(call);
+    bool is_probe = is_parked && call->waiter.state == WAITER_PROBE;
     stop_waiting(call);
 
-    endpoint_set closed = admission_endpoints(call, BREAKER_CLOSED);
-    if (closed == 0)
+    if (!balance_has(call, BREAKER_CLOSED))
         return ask_while_all_are_open(call, is_probe);
+    instant look_again = !is_parked && is_down_to_last_attempt(call) ? save_last_attempt(call) : 0;
+    if (look_again != 0)
+        return wait_until(look_again);
     /* With a short max_wait, breakers can forget as fast as connections fail. Failed connections
      * cost no attempt, so this is what ends such a round. */
-    if (reached_none(call)) {
+    if (call->unreached >= call->plan->endpoint_count) {
         call->wait_began = least(call->wait_began, call->plan->gate->now);
-        if (wait_is_over(call))
+        if (call->plan->gate->now >= wait_ends(call, outage_of(call)))
             return refuse(reason_not_to_wait(call));
     }
-    return go(call, closed);
+    return go(balance_choose(call, BREAKER_CLOSED));
 }
 
-/* Has the endpoints that traffic is going round probed, so that it can return to them. */
-static void miss_unreachable(const struct plan *plan, instant now)
+static bool start_trial(const struct call *call, struct breaker *endpoint, instant now)
 {
+    bool repeatable = call->repeat == REPEAT_FREELY && !call->uploading;
+    if (call->attempts > 0 || call->preferred != nullptr ||
+        now < breaker_trial_due(endpoint, repeatable) ||
+        kinds_is_broken(&call->plan->gate->kinds, call->kind))
+        return false;
+    gate_lock(call->plan->gate, now);
+    bool is_due = now >= breaker_trial_due(endpoint, repeatable);
+    if (is_due)
+        breaker_start_trial(endpoint, now);
+    gate_unlock(call->plan->gate);
+    return is_due;
+}
+
+/* Lets traffic return to the endpoints that it is going round: has the unreachable ones probed, and
+ * returns a failing one that this call is to try, or NO_ENDPOINT. */
+static int visit_open_endpoints(const struct call *call, instant now)
+{
+    const struct plan *plan = call->plan;
     for (int i = 0; i < plan->endpoint_count; i++) {
         struct breaker *endpoint = plan->endpoints[i];
         if (endpoint->state == BREAKER_UNREACHABLE && !endpoint->missed) {
             gate_lock(plan->gate, now);
             endpoint->missed = true;
             gate_unlock(plan->gate);
+        } else if (start_trial(call, endpoint, now)) {
+            return i;
         }
     }
+    return NO_ENDPOINT;
 }
 
 struct admission admission_ask(struct call *call, instant now)
 {
-    endpoint_set closed = admission_endpoints(call, BREAKER_CLOSED);
-    if (closed != 0 && !call->parked && call->unreached == 0) {
-        if (call->plan->endpoint_count > 1)
-            miss_unreachable(call->plan, now);
-        return go(call, closed);
+    struct gate *gate = call->plan->gate;
+    if (call->parked != PARKED_NOW && call->unreached == 0 && !is_down_to_last_attempt(call)) {
+        int trial = now >= gate->trial_due && balance_has(call, BREAKER_CLOSED)
+                        ? visit_open_endpoints(call, now)
+                        : NO_ENDPOINT;
+        if (trial != NO_ENDPOINT)
+            return (struct admission){.verdict = ADMIT_GO, .endpoint = trial, .is_trial = true};
+        int endpoint = balance_choose(call, BREAKER_CLOSED);
+        if (endpoint != NO_ENDPOINT)
+            return go(endpoint);
     }
-    gate_lock(call->plan->gate, now);
+    gate_lock(gate, now);
     struct admission admission = ask_under_lock(call);
-    gate_unlock(call->plan->gate);
+    gate_unlock(gate);
     return admission;
 }

@@ -8,25 +8,27 @@
 struct admission {
     enum { ADMIT_GO, ADMIT_WAIT, ADMIT_REFUSE } verdict;
     int endpoint;            /* GO */
+    bool is_trial;           /* GO: of an endpoint that traffic has been going round */
+    instant until;           /* WAIT: when to ask again, unless the gate wakes the call first */
     enum stop_reason reason; /* REFUSE */
 };
 
-static inline endpoint_set admission_endpoints(const struct call *call, enum breaker_state state)
-{
-    return breakers_in(call->plan->endpoints, call->plan->endpoint_count, state) &
-           ~call->unavailable;
-}
-
-/* One of `candidates`, which is not empty. */
-int admission_choose(struct call *call, endpoint_set candidates);
-
 /* Takes the lock only if there is trouble. */
 struct admission admission_ask(struct call *call, instant now);
+
+/* Puts off the next attempt if only endpoints that sent Retry-After are left for it. False if that
+ * would pass the deadline. */
+[[nodiscard]] bool admission_heed_retry_after(struct call *call, instant now);
+
+/* The call has a new plan. If it waits, it moves to that plan's backlog. */
+void admission_move(struct call *call, instant now);
 
 /* These need the gate's lock. */
 
 /* Why the breakers will not let it make another attempt, or STOP_NONE. */
 enum stop_reason admission_refusal(const struct call *call);
+/* For its next attempt. False if the budget has none. */
+[[nodiscard]] bool admission_take_token(struct call *call);
 void admission_leave(struct call *call);
 
 #endif

@@ -6,8 +6,14 @@
 #include "base/memory.h"
 #include "policy/backoff.h"
 
-static constexpr int UNANSWERED_MOST = 4;
-static constexpr duration UNANSWERED_COUNTS_FOR = SECOND;
+/* The release is never slower than the backlog came. It goes up to this many times as fast while
+ * fewer than a window of its requests are unanswered, and each prompt answer widens the window. */
+static constexpr double TOP_SPEED = 2.5;
+static constexpr size_t FIRST_WINDOW = 4;
+static constexpr int PROMPT_WITHIN = 2; /* times the best answer */
+
+/* The share of the oldest request's remaining time within which the release tries to end. */
+static constexpr double TIME_LEFT_USED = 0.75;
 
 /* Timers fire late, so a release may catch up by this much. Any more would be a burst. */
 static constexpr duration CATCH_UP = 5 * MILLISECOND;
@@ -19,7 +25,7 @@ struct backlog *backlog_new(struct breaker *const *endpoints, int count)
 {
     size_t size = count * sizeof(struct breaker *);
     struct backlog *backlog = must_zeroed(sizeof *backlog + size);
-    TAILQ_INIT(&backlog->unanswered);
+    backlog->release.last = -NEVER;
     backlog->probes.outage = NEVER;
     backlog->endpoint_count = count;
     memcpy(backlog->endpoints, endpoints, size);
@@ -39,9 +45,19 @@ void backlog_free(struct backlog *backlog)
     free(backlog);
 }
 
-static instant outage_began(const struct backlog *backlog)
+bool backlog_is_needed(const struct backlog *backlog, const struct breaker *gone)
 {
-    return breakers_outage_began(backlog->endpoints, backlog->endpoint_count);
+    if (backlog->members > 0)
+        return true;
+    for (int i = 0; i < backlog->endpoint_count; i++)
+        if (backlog->endpoints[i] == gone || backlog->endpoints[i]->state == BREAKER_CLOSED)
+            return false;
+    return true;
+}
+
+static struct outage outage_of(const struct backlog *backlog)
+{
+    return breakers_outage(backlog->endpoints, backlog->endpoint_count);
 }
 
 /* Takes one number whatever the jitter, so that a comparison of jitters meets the same luck in
@@ -55,78 +71,94 @@ static void draw_probe_delay(struct backlog *backlog, const struct backoff_rules
         backoff_delay(rules, ++backlog->probes.drawn, backlog->probes.delay, &copy);
 }
 
+static void set_pace(struct backlog *backlog)
+{
+    instant began = backlog->release.began;
+    duration held = greatest(began - backlog->by_age.items[0].key, 0);
+    duration left = FIRST_WAITER(backlog, by_age)->deadline - began;
+    backlog->release.shortest = (duration)((double)held / TOP_SPEED);
+    backlog->release.longest =
+        greatest(least(held, (duration)((double)left * TIME_LEFT_USED)), backlog->release.shortest);
+}
+
 void backlog_join(struct backlog *backlog, struct waiter *waiter, instant since, int attempts,
                   struct random *random)
 {
     waiter->state = WAITER_QUEUED;
+    backlog->members++;
     heap_add(&backlog->by_age, (struct heap_entry){since, backlog->arrivals++, &waiter->by_age});
     heap_add(&backlog->by_attempts, (struct heap_entry){attempts, since, &waiter->by_attempts});
+    if (backlog->release.running) { /* it follows a reload */
+        backlog->release.count++;
+        if (FIRST_WAITER(backlog, by_age) == waiter)
+            set_pace(backlog);
+    }
 
-    if (backlog->probes.outage != outage_began(backlog)) {
-        backlog->probes.outage = outage_began(backlog);
+    instant outage = outage_of(backlog).began;
+    if (backlog->probes.outage != outage) {
+        backlog->probes.outage = outage;
         backlog->probes.drawn = 0;
         backlog->probes.delay = 0;
         draw_probe_delay(backlog, waiter->backoff, random);
     }
 }
 
+static void dequeue(struct backlog *backlog, struct waiter *waiter, enum waiter_state state)
+{
+    heap_remove(&backlog->by_age, &waiter->by_age);
+    heap_remove(&backlog->by_attempts, &waiter->by_attempts);
+    waiter->state = state;
+}
+
 void backlog_leave(struct backlog *backlog, struct waiter *waiter)
 {
-    if (waiter->state == WAITER_QUEUED) {
-        heap_remove(&backlog->by_age, &waiter->by_age);
-        heap_remove(&backlog->by_attempts, &waiter->by_attempts);
-    } else if (waiter->state == WAITER_RELEASED) {
-        TAILQ_REMOVE(&backlog->unanswered, waiter, unanswered);
-        backlog->unanswered_count--;
-    }
+    if (waiter->state == WAITER_QUEUED)
+        dequeue(backlog, waiter, WAITER_OUT);
+    else if (waiter->state == WAITER_RELEASED)
+        backlog->release.unanswered--;
     waiter->state = WAITER_OUT;
+    backlog->members--;
 }
 
-static instant next_unanswered_lapses(const struct backlog *backlog)
+void backlog_note_success(struct backlog *backlog, const struct waiter *waiter, instant now)
 {
-    const struct waiter *first = TAILQ_FIRST(&backlog->unanswered);
-    return first != nullptr ? first->released_at + UNANSWERED_COUNTS_FOR : NEVER;
+    if (waiter->state != WAITER_RELEASED)
+        return;
+    duration taken = now - waiter->released_at;
+    backlog->release.best_answer = least(backlog->release.best_answer, taken);
+    if (taken <= PROMPT_WITHIN * backlog->release.best_answer + CATCH_UP)
+        backlog->release.window++;
 }
 
-static void start_release(struct backlog *backlog, duration max_wait, instant now)
+static void start_release(struct backlog *backlog, instant now)
 {
-    duration span = least((now - outage_began(backlog)) / 2, 2 * max_wait);
-    backlog->release.gap = span / (int64_t)backlog->by_age.count;
-    backlog->release.last = now - backlog->release.gap;
-    backlog->release.limit = now + 2 * max_wait;
+    backlog->release.began = now;
+    backlog->release.count = (int64_t)backlog->by_age.count;
+    backlog->release.window = FIRST_WINDOW;
+    backlog->release.best_answer = NEVER;
+    set_pace(backlog);
 }
 
-void backlog_update(struct backlog *backlog, duration max_wait, instant now)
+void backlog_update(struct backlog *backlog, instant now)
 {
-    while (now >= next_unanswered_lapses(backlog))
-        backlog_leave(backlog, TAILQ_FIRST(&backlog->unanswered));
-
     bool waiting = backlog->by_age.count > 0;
-    bool releasing =
-        waiting && breakers_in(backlog->endpoints, backlog->endpoint_count, BREAKER_CLOSED) != 0;
-    if (releasing && !backlog->release.running)
-        start_release(backlog, max_wait, now);
-    backlog->release.running = releasing;
-
-    for (int i = 0; i < backlog->endpoint_count; i++) {
+    bool releasing = false;
+    for (int i = 0; waiting && i < backlog->endpoint_count; i++) {
         struct breaker *endpoint = backlog->endpoints[i];
-        endpoint->has_backlog |= waiting || backlog->unanswered_count > 0;
-        if (waiting && !endpoint->missed)
+        releasing |= endpoint->state == BREAKER_CLOSED;
+        if (!endpoint->missed)
             endpoint->missed = true;
     }
+    if (releasing && !backlog->release.running)
+        start_release(backlog, now);
+    backlog->release.running = releasing;
 }
 
 static instant release_due(const struct backlog *backlog)
 {
-    instant last = backlog->release.last;
-    instant forced = last + (backlog->release.limit - last) / (int64_t)backlog->by_age.count;
-    bool room = backlog->unanswered_count < UNANSWERED_MOST;
-    return room ? least(last + backlog->release.gap, forced) : forced;
-}
-
-static instant expiry_due(const struct backlog *backlog, duration max_wait)
-{
-    return instant_after(backlog->by_age.items[0].key, max_wait);
+    auto release = &backlog->release;
+    duration span = release->unanswered < release->window ? release->shortest : release->longest;
+    return greatest(release->began, release->last + span / release->count);
 }
 
 static instant probe_due(const struct backlog *backlog)
@@ -135,41 +167,34 @@ static instant probe_due(const struct backlog *backlog)
     for (int i = 0; i < backlog->endpoint_count; i++)
         if (backlog->endpoints[i]->state == BREAKER_FAILING)
             attempted = greatest(attempted, backlog->endpoints[i]->attempted_at);
-    return attempted < 0 ? NEVER : instant_after(attempted, backlog->probes.delay);
+    const struct waiter *waiter = FIRST_WAITER(backlog, by_attempts);
+    duration delay = backoff_longest_silence(waiter->backoff);
+    if (!waiter->has_one_attempt_left)
+        delay = least(delay, backlog->probes.delay);
+    return attempted < 0 ? NEVER : instant_after(attempted, delay);
 }
 
-instant backlog_due(const struct backlog *backlog, duration max_wait)
+instant backlog_due(const struct backlog *backlog)
 {
     if (backlog->by_age.count == 0)
         return NEVER;
-    if (backlog->release.running)
-        return least(release_due(backlog), next_unanswered_lapses(backlog));
-    return least(expiry_due(backlog, max_wait), probe_due(backlog));
-}
-
-static struct waiter *take_oldest(struct backlog *backlog)
-{
-    struct waiter *waiter = FIRST_WAITER(backlog, by_age);
-    backlog_leave(backlog, waiter);
-    return waiter;
+    return backlog->release.running ? release_due(backlog) : probe_due(backlog);
 }
 
 static struct waiter *release_oldest(struct backlog *backlog, instant now)
 {
     backlog->release.last = greatest(release_due(backlog), now - CATCH_UP);
-    struct waiter *waiter = take_oldest(backlog);
-    waiter->state = WAITER_RELEASED;
+    struct waiter *waiter = FIRST_WAITER(backlog, by_age);
+    dequeue(backlog, waiter, WAITER_RELEASED);
     waiter->released_at = now;
-    TAILQ_INSERT_TAIL(&backlog->unanswered, waiter, unanswered);
-    backlog->unanswered_count++;
+    backlog->release.unanswered++;
     return waiter;
 }
 
 static struct waiter *pick_probe(struct backlog *backlog, struct random *random, instant now)
 {
     struct waiter *waiter = FIRST_WAITER(backlog, by_attempts);
-    backlog_leave(backlog, waiter);
-    waiter->state = WAITER_PROBE;
+    dequeue(backlog, waiter, WAITER_PROBE);
     draw_probe_delay(backlog, waiter->backoff, random);
     /* Noted now, or a second probe could be picked before this one's thread has sent it. */
     for (int i = 0; i < backlog->endpoint_count; i++)
@@ -177,14 +202,10 @@ static struct waiter *pick_probe(struct backlog *backlog, struct random *random,
     return waiter;
 }
 
-struct waiter *backlog_wake(struct backlog *backlog, duration max_wait, struct random *random,
-                            instant now)
+struct waiter *backlog_wake(struct backlog *backlog, struct random *random, instant now)
 {
-    if (now < backlog_due(backlog, max_wait))
+    if (now < backlog_due(backlog))
         return nullptr;
-    if (backlog->release.running)
-        return release_oldest(backlog, now);
-    if (now >= expiry_due(backlog, max_wait))
-        return take_oldest(backlog);
-    return pick_probe(backlog, random, now);
+    return backlog->release.running ? release_oldest(backlog, now)
+                                    : pick_probe(backlog, random, now);
 }

@@ -9,14 +9,16 @@
 struct backlog {
     struct heap by_age, by_attempts;
     int64_t arrivals;
+    size_t members; /* calls that point to it, whether they still wait or not */
 
     struct {
         bool running;
-        duration gap;
-        instant last, limit;
+        instant began, last;
+        int64_t count;              /* of all that it has had to let go */
+        duration shortest, longest; /* that it may take */
+        size_t unanswered, window;
+        duration best_answer;
     } release;
-    TAILQ_HEAD(, waiter) unanswered; /* in the order of their release */
-    size_t unanswered_count;
 
     struct {
         instant outage; /* when the outage that these belong to began */
@@ -33,18 +35,22 @@ struct backlog *backlog_new(struct breaker *const *endpoints, int count);
 bool backlog_is_for(const struct backlog *backlog, struct breaker *const *endpoints, int count);
 void backlog_free(struct backlog *backlog);
 
-/* The waiter's ticket and backoff are set. `since` is when it first began to wait. */
+/* Whether it has members or remembers an outage, and does not use `gone`, which may be nullptr. */
+bool backlog_is_needed(const struct backlog *backlog, const struct breaker *gone);
+
+/* The waiter's own fields are set. `since` is when it first began to wait. */
 void backlog_join(struct backlog *backlog, struct waiter *waiter, instant since, int attempts,
                   struct random *random);
 void backlog_leave(struct backlog *backlog, struct waiter *waiter);
+/* Its attempt was a success. */
+void backlog_note_success(struct backlog *backlog, const struct waiter *waiter, instant now);
 
 /* Catches up with the time and the breakers, and tells the breakers that it needs them. */
-void backlog_update(struct backlog *backlog, duration max_wait, instant now);
+void backlog_update(struct backlog *backlog, instant now);
 
-instant backlog_due(const struct backlog *backlog, duration max_wait);
+instant backlog_due(const struct backlog *backlog);
 
-/* A waiter whose wait ends now, or nullptr. */
-struct waiter *backlog_wake(struct backlog *backlog, duration max_wait, struct random *random,
-                            instant now);
+/* A waiter whose turn has come, or nullptr. */
+struct waiter *backlog_wake(struct backlog *backlog, struct random *random, instant now);
 
 #endif

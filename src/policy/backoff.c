@@ -1,5 +1,13 @@
 #include "policy/backoff.h"
 
+/* With the default base, a lone request is answered within 7 s. */
+static constexpr int BASES_OF_SILENCE = 30;
+
+duration backoff_longest_silence(const struct backoff_rules *rules)
+{
+    return greatest(rules->min, least(BASES_OF_SILENCE * rules->base, rules->max));
+}
+
 static duration ceiling_before(const struct backoff_rules *rules, int retry)
 {
     int doublings = (int)least(retry - 1, 62);

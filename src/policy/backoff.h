@@ -15,4 +15,7 @@ struct delay_range backoff_range(const struct backoff_rules *rules, int retry, d
 duration backoff_delay(const struct backoff_rules *rules, int retry, duration previous,
                        struct random *random);
 
+/* How long a failing service may go untried while a request waits for it. */
+duration backoff_longest_silence(const struct backoff_rules *rules);
+
 #endif

@@ -3,33 +3,75 @@
 static constexpr duration PROBE_GAP_LEAST = 25 * MILLISECOND;
 static constexpr duration PROBE_GAP_MOST = 100 * MILLISECOND;
 
-instant breakers_outage_began(struct breaker *const *breakers, int count)
+static constexpr duration FORGOTTEN_AFTER = 20 * SECOND; /* unless max_wait is a duration */
+
+static constexpr duration TRIAL_GAP_FIRST = 250 * MILLISECOND;
+static constexpr int TRIAL_GAP_DOUBLINGS = 4;
+/* How long a trial waits for a request that could be retried, before it takes any. */
+static constexpr duration TRIAL_PREFERENCE = 500 * MILLISECOND;
+
+static constexpr int BAD_GATEWAY = 502;
+static constexpr int SERVICE_UNAVAILABLE = 503;
+
+struct outage breakers_outage(struct breaker *const *breakers, int count)
 {
-    instant began = 0;
-    for (int i = 0; i < count; i++)
-        began = greatest(began, breakers[i]->outage_began);
-    return began;
+    struct outage outage = {.is_total = true};
+    bool all_fail = true;
+    for (int i = 0; i < count; i++) {
+        const struct breaker *breaker = breakers[i];
+        outage.is_total &= breaker->state != BREAKER_CLOSED;
+        outage.like_restart |= breaker->state == BREAKER_UNREACHABLE ||
+                               breaker->cause.status == BAD_GATEWAY ||
+                               breaker->cause.status == SERVICE_UNAVAILABLE;
+        outage.began = greatest(outage.began, breaker->outage_began);
+        outage.failed_at = greatest(outage.failed_at, breaker->failed_at);
+        outage.recovered_at = greatest(outage.recovered_at, breaker->recovered_at);
+        outage.failures += breaker->failures;
+        all_fail &= breaker->failures > 0 || breaker->state != BREAKER_CLOSED;
+    }
+    if (!all_fail)
+        outage.failures = 0;
+    return outage;
 }
 
 static void open_as(struct breaker *breaker, enum breaker_state state, instant now)
 {
-    if (breaker->state == BREAKER_CLOSED && !breaker->has_backlog)
+    if (breaker->state == BREAKER_CLOSED) {
         breaker->outage_began = now;
+        breaker->untold_changes++;
+    }
     breaker->state = state;
 }
 
-static void close_breaker(struct breaker *breaker)
+static void close_breaker(struct breaker *breaker, bool forgotten, instant now)
 {
     breaker->state = BREAKER_CLOSED;
-    breaker->failures = 0;
+    breaker->untold_changes++;
+    breaker->forgotten = forgotten;
+    breaker->closed_at = now;
+    if (!forgotten)
+        breaker->recovered_at = now;
 }
 
-void breaker_note_failure(struct breaker *breaker, struct breaker_rules rules, instant now)
+static void schedule_trial(struct breaker *breaker, instant now)
+{
+    breaker->next_trial = now + (TRIAL_GAP_FIRST << least(breaker->trials, TRIAL_GAP_DOUBLINGS));
+}
+
+void breaker_note_failure(struct breaker *breaker, struct breaker_rules rules,
+                          struct failure_cause cause, instant now)
 {
     breaker->failed_at = now;
+    if (breaker->state != BREAKER_UNREACHABLE)
+        breaker->cause = cause;
     if (rules.failures == 0 || breaker->state != BREAKER_CLOSED)
         return;
-    if (atomic_fetch_add(&breaker->failures, 1) + 1 >= rules.failures) {
+    int before = atomic_fetch_add(&breaker->failures, 1);
+    if (before == 0)
+        breaker->trials = 0;
+    if (before + 1 >= rules.failures) {
+        breaker->failures = rules.failures;
+        schedule_trial(breaker, now);
         open_as(breaker, BREAKER_FAILING, now);
         breaker->attempted_at = now;
     }
@@ -42,6 +84,7 @@ void breaker_note_unreachable(struct breaker *breaker, instant tried_at, instant
         return;
     breaker->failed_at = now;
     if (breaker->state != BREAKER_UNREACHABLE) {
+        breaker->cause = (struct failure_cause){.kind = CAUSE_UNREACHABLE};
         open_as(breaker, BREAKER_UNREACHABLE, now);
         breaker->next_probe = greatest(breaker->next_probe, now + PROBE_GAP_LEAST);
     }
@@ -49,29 +92,51 @@ void breaker_note_unreachable(struct breaker *breaker, instant tried_at, instant
 
 void breaker_note_connection(struct breaker *breaker, instant now)
 {
-    if (breaker->state == BREAKER_UNREACHABLE) {
-        close_breaker(breaker);
-        breaker->recovered_at = now;
-    }
+    if (breaker->state == BREAKER_UNREACHABLE)
+        breaker_note_success(breaker, now);
+}
+
+void breaker_note_head(struct breaker *breaker, instant now)
+{
+    if (breaker->state == BREAKER_FAILING)
+        close_breaker(breaker, false, now);
 }
 
 void breaker_note_success(struct breaker *breaker, instant now)
 {
-    breaker_note_connection(breaker, now);
-    close_breaker(breaker);
+    if (breaker->state != BREAKER_CLOSED)
+        close_breaker(breaker, false, now);
+    breaker->failures = 0;
 }
 
 static instant forgotten_at(const struct breaker *breaker, struct breaker_rules rules)
 {
     if (breaker->state == BREAKER_CLOSED)
         return NEVER;
-    return rules.failures == 0 ? 0 : instant_after(breaker->failed_at, rules.max_wait);
+    duration after = rules.max_wait == MAX_WAIT_AUTO ? FORGOTTEN_AFTER : rules.max_wait;
+    return rules.failures == 0 ? 0 : instant_after(breaker->failed_at, after);
 }
 
 void breaker_forget(struct breaker *breaker, struct breaker_rules rules, instant now)
 {
-    if (now >= forgotten_at(breaker, rules))
-        close_breaker(breaker);
+    if (now >= forgotten_at(breaker, rules)) {
+        close_breaker(breaker, true, now);
+        breaker->failures = 0;
+    }
+}
+
+instant breaker_trial_due(const struct breaker *breaker, bool repeatable)
+{
+    if (breaker->state != BREAKER_FAILING || breaker->on_trial)
+        return NEVER;
+    return breaker->next_trial + (repeatable ? 0 : TRIAL_PREFERENCE);
+}
+
+void breaker_start_trial(struct breaker *breaker, instant now)
+{
+    breaker->on_trial = true;
+    breaker->trials = (int)least(breaker->trials + 1, TRIAL_GAP_DOUBLINGS);
+    schedule_trial(breaker, now);
 }
 
 /* Only an endpoint that someone wants is probed, so an idle sidecar stays idle. */

@@ -3,44 +3,62 @@
 #define RETRYD_POLICY_BREAKER_H
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include "base/random.h"
 #include "policy/gate.h"
+#include "policy/load.h"
 
 struct breaker {
     _Atomic enum breaker_state state;
     _Atomic int failures; /* in a row */
     _Atomic bool missed;  /* a request could not use it since the last probe */
+    _Atomic bool on_trial;
+    _Atomic instant next_trial;
+    struct endpoint_load load; /* kept only while there is another endpoint to choose */
+
     bool probing;
-    bool has_backlog; /* of the last outage, so that opening again continues that outage */
-    instant outage_began, failed_at, recovered_at;
+    bool forgotten; /* it last closed for want of failures, not on a sign of life */
+    struct failure_cause cause;
+    instant outage_began, failed_at, closed_at, recovered_at;
     instant attempted_at; /* while failing */
     instant next_probe;
-    struct breaker *next;
+    int trials; /* since it last worked */
+
+    /* The gate's own records. */
+    const char *name;
+    int holds;
+    bool watched;
+    uint64_t untold_changes;
+    uint64_t turned_away_before; /* the gate's count, when it opened */
+    TAILQ_ENTRY(breaker) link;
 };
 
-/* A set of a plan's endpoints, a bit for each index. */
-typedef uint64_t endpoint_set;
+/* What the breakers of a list of endpoints say together. */
+struct outage {
+    bool is_total;                   /* none is closed */
+    bool like_restart;               /* one cannot be reached, or last answered 502 or 503 */
+    instant began;                   /* when the last of them went down */
+    instant failed_at, recovered_at; /* the latest */
+    int failures;                    /* in a row, over all of them; 0 if one has just succeeded */
+};
 
-static inline endpoint_set breakers_in(struct breaker *const *breakers, int count,
-                                       enum breaker_state state)
-{
-    endpoint_set found = 0;
-    for (int i = 0; i < count; i++)
-        found |= (endpoint_set)(breakers[i]->state == state) << i;
-    return found;
-}
+struct outage breakers_outage(struct breaker *const *breakers, int count);
 
-/* When the last of them went down. */
-instant breakers_outage_began(struct breaker *const *breakers, int count);
-
-void breaker_note_failure(struct breaker *breaker, struct breaker_rules rules, instant now);
+void breaker_note_failure(struct breaker *breaker, struct breaker_rules rules,
+                          struct failure_cause cause, instant now);
 void breaker_note_unreachable(struct breaker *breaker, instant tried_at, instant now);
 void breaker_note_connection(struct breaker *breaker, instant now);
+/* A good head closes it, but until a response is whole, one more failure opens it again. */
+void breaker_note_head(struct breaker *breaker, instant now);
 void breaker_note_success(struct breaker *breaker, instant now);
 
-/* Closes it if nothing has failed for max_wait, or if breakers are off. */
+/* Closes it if nothing has failed for long, or if breakers are off. */
 void breaker_forget(struct breaker *breaker, struct breaker_rules rules, instant now);
+
+/* When a failing endpoint may next be tried with a request that has others to go to. No lock. */
+instant breaker_trial_due(const struct breaker *breaker, bool repeatable);
+void breaker_start_trial(struct breaker *breaker, instant now);
 
 bool breaker_start_probe(struct breaker *breaker, struct random *random, instant now);
 void breaker_end_probe(struct breaker *breaker, bool connected, instant now);

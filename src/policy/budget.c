@@ -5,52 +5,94 @@
 /* 29% of 100 comes out just under 29 in binary. */
 static constexpr double ROUNDING_ERROR = 1e-9;
 
+static void open_account(struct budget_account *account, duration window)
+{
+    account->held = 0;
+    sliding_counter_init(&account->successes, window, COUNTER_NEVER_OVER);
+    sliding_counter_init(&account->spent, window, COUNTER_NEVER_UNDER);
+}
+
+static void set_window(struct budget_account *account, duration window, instant now)
+{
+    sliding_counter_set_window(&account->successes, window, now);
+    sliding_counter_set_window(&account->spent, window, now);
+}
+
 void budget_init(struct budget *budget, struct budget_rules rules)
 {
     budget->rules = rules;
-    budget->held = 0;
-    tally_init(&budget->successes, rules.window, TALLY_NEVER_OVER);
-    tally_init(&budget->spent, rules.window, TALLY_NEVER_UNDER);
+    open_account(&budget->recent, rules.window);
+    open_account(&budget->total, greatest(rules.window, BUDGET_LONG_WINDOW));
 }
 
 void budget_configure(struct budget *budget, struct budget_rules rules, instant now)
 {
     budget->rules = rules;
-    tally_set_window(&budget->successes, rules.window, now);
-    tally_set_window(&budget->spent, rules.window, now);
+    set_window(&budget->recent, rules.window, now);
+    set_window(&budget->total, greatest(rules.window, BUDGET_LONG_WINDOW), now);
 }
 
 void budget_earn(struct budget *budget, instant now)
 {
-    tally_add(&budget->successes, 1, now);
+    sliding_counter_add(&budget->recent.successes, 1, now);
+    sliding_counter_add(&budget->total.successes, 1, now);
 }
 
-double budget_left(const struct budget *budget, instant now)
+/* What is left of that share of the account's allowance. */
+static double left_in(const struct budget *budget, const struct budget_account *account,
+                      double share, instant now)
 {
     const struct budget_rules *rules = &budget->rules;
     if (rules->ratio < 0)
         return INFINITY;
-    double earned = rules->ratio * (double)tally_sum(&budget->successes, now);
-    double reserve = rules->min_per_second * (double)rules->window / SECOND;
-    double used = (double)(budget->held + tally_sum(&budget->spent, now));
-    return fmax(0, floor(earned + reserve + ROUNDING_ERROR) - used);
+    double earned = rules->ratio * (double)sliding_counter_sum(&account->successes, now);
+    double reserve = rules->min_per_second * (double)account->spent.window / SECOND;
+    double used = (double)(account->held + sliding_counter_sum(&account->spent, now));
+    return fmax(0, floor(share * (earned + reserve) + ROUNDING_ERROR) - used);
 }
 
-bool budget_take(struct budget *budget, instant now)
+double budget_left(const struct budget *budget, instant now)
 {
-    if (budget_left(budget, now) < 1)
-        return false;
-    budget->held++;
-    return true;
+    double recent = left_in(budget, &budget->recent, 1, now);
+    return recent < 1 ? 0 : fmin(recent, left_in(budget, &budget->total, 1, now));
 }
 
-void budget_spend(struct budget *budget, instant now)
+bool budget_is_half_used(const struct budget *budget, instant now)
 {
-    budget->held--;
-    tally_add(&budget->spent, 1, now);
+    return left_in(budget, &budget->recent, 0.5, now) < 1;
 }
 
-void budget_return(struct budget *budget)
+enum token budget_take(struct budget *budget, enum token wanted, instant now)
 {
-    budget->held--;
+    bool ordinary = wanted == TOKEN_ORDINARY;
+    if ((ordinary ? budget_left(budget, now) : left_in(budget, &budget->total, 1, now)) < 1)
+        return TOKEN_NONE;
+    budget->recent.held += ordinary;
+    budget->total.held++;
+    return wanted;
+}
+
+bool budget_make_ordinary(struct budget *budget, enum token *token, instant now)
+{
+    if (*token == TOKEN_WAITING && left_in(budget, &budget->recent, 1, now) >= 1) {
+        budget->recent.held++;
+        *token = TOKEN_ORDINARY;
+    }
+    return *token != TOKEN_WAITING;
+}
+
+void budget_spend(struct budget *budget, enum token *token, instant now)
+{
+    if (*token == TOKEN_ORDINARY)
+        sliding_counter_add(&budget->recent.spent, 1, now);
+    if (*token != TOKEN_NONE)
+        sliding_counter_add(&budget->total.spent, 1, now);
+    budget_return(budget, token);
+}
+
+void budget_return(struct budget *budget, enum token *token)
+{
+    budget->recent.held -= *token == TOKEN_ORDINARY;
+    budget->total.held -= *token != TOKEN_NONE;
+    *token = TOKEN_NONE;
 }

@@ -2,6 +2,7 @@
 
 #include "policy/admission.h"
 #include "policy/answer_times.h"
+#include "policy/balance.h"
 #include "policy/verdict.h"
 
 enum { MAIN_SLOT, HEDGE_SLOT };
@@ -29,19 +30,24 @@ void call_begin(struct call *call, const struct plan *plan, struct request_facts
     bool repeatable = (rules->idempotency_key && facts.idempotency_key) ||
                       (is_listed(&rules->methods, facts.method) && !(write && facts.conditional));
     repeatable &= !facts.only_once;
+    auto otherwise = facts.only_once ? REPEAT_NEVER : REPEAT_IF_REJECTED;
+    bool may_hedge = read && repeatable && !facts.upgrade && !facts.uploading;
     duration allowed = least(rules->deadline, facts.client_deadline);
     *call = (struct call){
         .plan = plan,
+        .policy = plan->policy,
+        .answer_times = plan->answer_times,
+        .kind = facts.kind,
+        .preferred = facts.preferred,
+        .allowed = allowed,
         .random = random,
         .began = now,
         .deadline = instant_after(now, allowed),
         .paused_at = NEVER,
-        .repeatable = repeatable,
+        .repeat = repeatable ? REPEAT_FREELY : otherwise,
         .write = write,
-        .only_once = facts.only_once,
         .uploading = facts.uploading,
-        .may_hedge = read && repeatable && !facts.upgrade && !facts.uploading,
-        .own_deadline = allowed < rules->deadline,
+        .hedging = may_hedge ? HEDGE_ALLOWED : HEDGE_FORBIDDEN,
         .answer = ANSWER_UNREACHABLE,
         .wait_began = NEVER,
         .waiter.ticket = ticket,
@@ -51,21 +57,22 @@ void call_begin(struct call *call, const struct plan *plan, struct request_facts
 void call_sent(struct call *call, int slot, instant now)
 {
     struct flight *flight = &call->flights[slot];
-    flight->sent = call->sent = true;
+    flight->sent = true;
+    if (call->reach == REACH_NOT_SENT)
+        call->reach = REACH_SENT;
     flight->moved_at = now;
     if (call->uploading)
         call->paused_at = now;
-    if (!flight->holds_token && !flight->tests_reach)
+    if (flight->token == TOKEN_NONE && !flight->tests_reach)
         return;
 
     struct gate *gate = call->plan->gate;
     gate_lock(gate, now);
-    if (flight->holds_token)
-        budget_spend(&gate->budget, gate->now);
+    budget_spend(&gate->budget, &flight->token, gate->now);
     if (flight->tests_reach)
         breaker_note_connection(call->plan->endpoints[flight->endpoint], gate->now);
     gate_unlock(gate);
-    flight->holds_token = flight->tests_reach = false;
+    flight->tests_reach = false;
 }
 
 static void extend_limits(struct call *call, struct flight *flight, duration extra)
@@ -111,18 +118,42 @@ duration call_time_left(const struct call *call, instant now)
 
 bool call_may_resend(const struct call *call)
 {
-    const struct retry_rules *rules = &call->plan->policy->retry;
-    return rules->max_attempts > 1 && !call->only_once &&
-           (call->repeatable || !status_set_is_empty(&rules->rejected));
+    const struct retry_rules *rules = &call->policy->retry;
+    return rules->max_attempts > 1 && call->repeat != REPEAT_NEVER &&
+           (call->repeat == REPEAT_FREELY || !status_set_is_empty(&rules->rejected));
 }
 
 bool call_may_retry(const struct call *call, struct outcome response)
 {
-    const struct retry_rules *rules = &call->plan->policy->retry;
-    bool is_rejection = status_set_has(&rules->rejected, response.status) && !call->only_once;
+    const struct retry_rules *rules = &call->policy->retry;
+    bool is_rejection =
+        status_set_has(&rules->rejected, response.status) && call->repeat != REPEAT_NEVER;
     bool is_failure = status_set_has(&rules->statuses, response.status);
-    return (is_rejection || (is_failure && call->repeatable)) && !call->body_lost &&
+    return (is_rejection || (is_failure && call->repeat == REPEAT_FREELY)) && !call->body_lost &&
            response.advice != ADVICE_STOP && call->attempts < rules->max_attempts;
+}
+
+bool call_is_in_flight(const struct call *call)
+{
+    return call->flights[MAIN_SLOT].active || call->flights[HEDGE_SLOT].active;
+}
+
+static void end_flight(struct call *call, struct flight *flight)
+{
+    struct breaker *endpoint = call->plan->endpoints[flight->endpoint];
+    flight->active = false;
+    if (flight->counted)
+        endpoint->load.in_flight--;
+    if (flight->is_trial)
+        endpoint->on_trial = false;
+}
+
+/* The time that the client's upload takes says nothing of the endpoint. */
+static void abandon_flight(struct call *call, struct flight *flight, instant now)
+{
+    if (flight->counted && flight->sent && !call->uploading)
+        load_note_abandoned(&call->plan->endpoints[flight->endpoint]->load, now - flight->moved_at);
+    end_flight(call, flight);
 }
 
 void call_report(struct call *call, int slot, struct outcome outcome, instant now)
@@ -132,7 +163,7 @@ void call_report(struct call *call, int slot, struct outcome outcome, instant no
     if (outcome.kind == OUTCOME_RESPONSE && !flight->sent)
         call_sent(call, slot, now);
     resume_limits(call, now);
-    flight->active = false;
+    end_flight(call, flight);
     verdict_on_outcome(call, flight, outcome, now);
 }
 
@@ -143,23 +174,55 @@ void call_client_closed(struct call *call)
 
 static void give_back(struct call *call, instant now)
 {
-    int tokens = call->holds_token + call->flights[MAIN_SLOT].holds_token +
-                 call->flights[HEDGE_SLOT].holds_token;
-    if (tokens == 0 && call->backlog == nullptr)
+    enum token *main = &call->flights[MAIN_SLOT].token, *hedge = &call->flights[HEDGE_SLOT].token;
+    if (call->token == TOKEN_NONE && *main == TOKEN_NONE && *hedge == TOKEN_NONE &&
+        call->backlog == nullptr)
         return;
     struct gate *gate = call->plan->gate;
     gate_lock(gate, now);
-    for (; tokens > 0; tokens--)
-        budget_return(&gate->budget);
+    budget_return(&gate->budget, &call->token);
+    budget_return(&gate->budget, main);
+    budget_return(&gate->budget, hedge);
+    if (call->backlog != nullptr && call->phase >= CALL_DECIDED && call->reason == STOP_NONE)
+        backlog_note_success(call->backlog, &call->waiter, gate->now);
     admission_leave(call);
     gate_unlock(gate);
-    call->holds_token = false;
-    call->flights[MAIN_SLOT].holds_token = call->flights[HEDGE_SLOT].holds_token = false;
 }
 
 void call_end(struct call *call, instant now)
 {
+    for (int slot = 0; slot < CALL_SLOTS; slot++)
+        if (call->flights[slot].active)
+            abandon_flight(call, &call->flights[slot], now);
     give_back(call, now);
+}
+
+void call_finished(struct call *call, bool was_cut_by_service, instant now)
+{
+    if (call->phase == CALL_UNFINISHED)
+        verdict_on_finish(call, was_cut_by_service, now);
+}
+
+static void renumber(struct endpoint_set *set, const struct plan *from, const struct plan *to)
+{
+    struct endpoint_set old = *set;
+    *set = (struct endpoint_set){};
+    for (int i = 0; i < from->endpoint_count; i++) {
+        int index = endpoint_set_has(&old, i) ? plan_index_of(to, from->endpoints[i]) : NO_ENDPOINT;
+        if (index != NO_ENDPOINT)
+            endpoint_set_add(set, index);
+    }
+}
+
+void call_follow(struct call *call, const struct plan *newer, instant now)
+{
+    if (call->phase >= CALL_DECIDED || newer == call->plan)
+        return;
+    renumber(&call->tried, call->plan, newer);
+    renumber(&call->unavailable, call->plan, newer);
+    renumber(&call->deferred, call->plan, newer);
+    call->plan = newer;
+    admission_move(call, now);
 }
 
 static struct step wait_until(instant at)
@@ -171,7 +234,7 @@ static struct step finish(struct call *call, instant now)
 {
     for (int slot = 0; slot < CALL_SLOTS; slot++) {
         if (call->flights[slot].active) {
-            call->flights[slot].active = false;
+            abandon_flight(call, &call->flights[slot], now);
             return (struct step){
                 .action = STEP_CANCEL, .slot = slot, .timed_out = call->reason == STOP_DEADLINE};
         }
@@ -190,22 +253,26 @@ static enum reuse reuse_for(const struct call *call, const struct flight *flight
 {
     if (call->stale || flight->tests_reach)
         return REUSE_NONE;
-    return call->repeatable && !call->uploading ? REUSE_ANY : REUSE_RECENT;
+    return call->repeat == REPEAT_FREELY && !call->uploading ? REUSE_ANY : REUSE_RECENT;
 }
 
-static struct step launch(struct call *call, int slot, int endpoint, instant now)
+static struct step launch(struct call *call, int slot, int endpoint, bool is_trial, instant now)
 {
     struct flight *flight = &call->flights[slot];
     *flight = (struct flight){
         .began = now,
-        .timeout = instant_after(now, call->plan->policy->retry.attempt_timeout),
+        .timeout = instant_after(now, call->policy->retry.attempt_timeout),
         .endpoint = (uint8_t)endpoint,
         .active = true,
-        .holds_token = call->holds_token,
+        .token = call->token,
+        .counted = call->plan->endpoint_count > 1,
+        .is_trial = is_trial,
         .tests_reach = call->plan->endpoints[endpoint]->state == BREAKER_UNREACHABLE,
     };
-    call->holds_token = false;
-    call->tried |= (endpoint_set)1 << endpoint;
+    if (flight->counted)
+        call->plan->endpoints[endpoint]->load.in_flight++;
+    call->token = TOKEN_NONE;
+    endpoint_set_add(&call->tried, endpoint);
     return (struct step){.action = STEP_SEND,
                          .slot = slot,
                          .attempt = ++call->attempts,
@@ -217,25 +284,26 @@ static struct step launch(struct call *call, int slot, int endpoint, instant now
 
 static instant hedge_time(const struct call *call, instant now)
 {
-    const struct hedge_trigger *after = &call->plan->policy->hedge.after;
-    if (!call->may_hedge || call->hedged)
+    const struct hedge_trigger *after = &call->policy->hedge.after;
+    if (call->hedging != HEDGE_ALLOWED)
         return NEVER;
-    return instant_after(now, after->percentile > 0 ? call->plan->answer_times->threshold
-                                                    : after->fixed);
+    return instant_after(now, after->percentile > 0 ? call->answer_times->threshold : after->fixed);
 }
 
-/* Takes a token for it. Returns the endpoints that it may go to: none if there is no hedge. */
-static endpoint_set allow_hedge(struct call *call, instant now)
+/* Takes a token for it. Returns where it goes, or NO_ENDPOINT if there is no hedge. */
+static int allow_hedge(struct call *call, instant now)
 {
-    if (call->client_closed || call->attempts >= call->plan->policy->retry.max_attempts)
-        return 0;
+    if (call->client_closed || call->attempts >= call->policy->retry.max_attempts)
+        return NO_ENDPOINT;
     struct gate *gate = call->plan->gate;
     gate_lock(gate, now);
-    endpoint_set closed = admission_endpoints(call, BREAKER_CLOSED);
-    call->holds_token = closed != 0 && budget_take(&gate->budget, gate->now);
+    int endpoint = balance_choose(call, BREAKER_CLOSED);
+    bool allowed = endpoint != NO_ENDPOINT && admission_take_token(call);
     gate_unlock(gate);
-    call->hedged = call->holds_token;
-    return call->hedged ? closed : 0;
+    if (!allowed)
+        return NO_ENDPOINT;
+    call->hedging = HEDGE_USED;
+    return endpoint;
 }
 
 static struct step watch_flights(struct call *call, instant now)
@@ -246,7 +314,7 @@ static struct step watch_flights(struct call *call, instant now)
         if (!flight->active)
             continue;
         if (now >= flight->timeout) {
-            flight->active = false;
+            abandon_flight(call, flight, now);
             verdict_on_timeout(call, flight, now);
             return (struct step){.action = STEP_CANCEL, .slot = slot, .timed_out = true};
         }
@@ -254,36 +322,38 @@ static struct step watch_flights(struct call *call, instant now)
     }
     if (now >= call->hedge_at) {
         call->hedge_at = NEVER;
-        endpoint_set candidates = allow_hedge(call, now);
-        if (candidates != 0)
-            return launch(call, HEDGE_SLOT, admission_choose(call, candidates), now);
+        int endpoint = allow_hedge(call, now);
+        if (endpoint != NO_ENDPOINT)
+            return launch(call, HEDGE_SLOT, endpoint, false, now);
     }
     return wait_until(least(at, call->hedge_at));
 }
 
 static struct step start_attempt(struct call *call, instant now)
 {
-    if (call->client_closed && (call->attempts > 0 || call->parked))
+    if (call->client_closed && (call->attempts > 0 || call->parked == PARKED_NOW))
         return stop(call, STOP_CLIENT_CLOSED, now);
+    if (!admission_heed_retry_after(call, now))
+        return stop(call, STOP_RETRY_AFTER, now);
     if (now < call->not_before)
         return wait_until(call->not_before);
 
     struct admission admission = admission_ask(call, now);
     if (admission.verdict == ADMIT_WAIT)
-        return wait_until(call->deadline);
+        return wait_until(least(admission.until, call->deadline));
     if (admission.verdict == ADMIT_REFUSE)
         return stop(call, admission.reason, now);
     call->hedge_at = hedge_time(call, now);
-    return launch(call, MAIN_SLOT, admission.endpoint, now);
+    return launch(call, MAIN_SLOT, admission.endpoint, admission.is_trial, now);
 }
 
 struct step call_next(struct call *call, instant now)
 {
     if (call->paused_at != NEVER)
         return wait_until(NEVER);
-    if (!call->decided && now >= call->deadline)
+    if (call->phase < CALL_DECIDED && now >= call->deadline)
         verdict_on_deadline(call, now);
-    if (call->decided)
+    if (call->phase >= CALL_DECIDED)
         return finish(call, now);
-    return call_in_flight(call) ? watch_flights(call, now) : start_attempt(call, now);
+    return call_is_in_flight(call) ? watch_flights(call, now) : start_attempt(call, now);
 }

@@ -5,7 +5,10 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "policy/budget.h"
+#include "policy/endpoint_set.h"
 #include "policy/gate.h"
+#include "policy/kinds.h"
 #include "policy/reasons.h"
 #include "policy/waiter.h"
 
@@ -20,6 +23,16 @@ struct plan {
     struct answer_times *answer_times;
 };
 
+constexpr int NO_ENDPOINT = -1;
+
+static inline int plan_index_of(const struct plan *plan, const struct breaker *endpoint)
+{
+    for (int i = 0; i < plan->endpoint_count; i++)
+        if (plan->endpoints[i] == endpoint)
+            return i;
+    return NO_ENDPOINT;
+}
+
 struct request_facts {
     struct text method;   /* read by call_begin only */
     bool conditional;     /* has If-Match, If-None-Match or If-Unmodified-Since */
@@ -30,6 +43,10 @@ struct request_facts {
      * ends or call_uploaded, neither the deadline nor the attempt timeout runs. */
     bool uploading;
     duration client_deadline; /* the client's own; NEVER: none */
+    uint32_t kind;            /* request_kind of its path */
+    /* Where it goes if that breaker is closed, or nullptr. Only compared, so it need not be held.
+     */
+    const struct breaker *preferred;
 };
 
 enum outcome_kind : uint8_t {
@@ -53,6 +70,7 @@ struct outcome {
     enum advice advice;
     duration retry_after; /* 0: none, junk or past; at most NEVER */
     bool too_large;       /* it cannot be kept during a retry */
+    bool unfinished;      /* its body is still to come: see call_finished */
 };
 
 /* Which pooled connection an attempt may take. */
@@ -89,41 +107,61 @@ struct flight {
     instant moved_at; /* when a part of the body last went */
     uint8_t endpoint;
     bool active, sent;
-    bool holds_token;
+    enum token token;
+    bool counted; /* in its endpoint's load */
+    bool is_trial;
     bool tests_reach; /* its endpoint was unreachable, so its connection is news */
 };
 
 /* It must not move in memory between call_begin and call_end. */
 struct call {
-    int attempts;    /* made so far; one that waited for an unreachable service is not counted */
     duration waited; /* time that a breaker has held it back */
+    int attempts;    /* made so far; one that waited for an unreachable service is not counted */
     /* The rest is private to policy/. */
+    uint32_t kind;
     const struct plan *plan;
+    const struct policy *policy;
+    struct answer_times *answer_times;
     struct random *random;
     instant began, deadline;
+    duration allowed;  /* the deadline as it was given */
     instant paused_at; /* since when its time limits stand still; NEVER while they run */
     struct flight flights[CALL_SLOTS];
     instant hedge_at;
-    bool hedged;
 
     /* The request. */
-    bool repeatable, only_once, write, body_lost, uploading, may_hedge, own_deadline, client_closed;
+    const struct breaker *preferred;
+    enum : uint8_t { REPEAT_NEVER, REPEAT_IF_REJECTED, REPEAT_FREELY } repeat;
+    enum : uint8_t { HEDGE_FORBIDDEN, HEDGE_ALLOWED, HEDGE_USED } hedging;
+    bool write, body_lost, uploading, client_closed;
 
     /* What its attempts have come to. */
-    bool sent;         /* a byte of some attempt */
-    bool acted_on;     /* for all that is known, by the service */
+    enum : uint8_t {
+        CALL_TRYING,
+        CALL_FAILED,    /* and whether to retry is still to be decided */
+        CALL_DECIDED,   /* `answer` and `reason` are final */
+        CALL_UNFINISHED /* so they are, but the response has yet to be counted */
+    } phase;
+    enum : uint8_t {
+        REACH_NOT_SENT,
+        REACH_SENT,    /* a byte of some attempt */
+        REACH_ACTED_ON /* for all that is known */
+    } reach;
     bool in_doubt;     /* a write went unanswered, and no response has come since */
     bool has_response; /* the driver holds one */
-    bool failed;       /* and whether to retry is still to be decided */
     bool stale;        /* the last failure was a pooled connection's */
-    bool decided;      /* `answer` and `reason` are final */
     enum answer answer;
     enum stop_reason reason; /* until decided: one that an outcome has made certain */
-    /* Sets of endpoints, a bit for each. */
-    uint64_t tried, unreached, unavailable;
+    uint8_t answered_by;     /* CALL_UNFINISHED: the endpoint */
+    struct endpoint_set tried;
+    struct endpoint_set unavailable; /* said so, and are not asked again */
+    struct endpoint_set deferred; /* sent Retry-After, and are not asked before `deferred_until` */
+    instant deferred_until;
 
     /* Its next attempt. */
-    bool holds_token, asked_to_wait, parked, has_waited;
+    enum token token;
+    enum : uint8_t { PARKED_NEVER, PARKED_NOW, PARKED_BEFORE } parked;
+    uint16_t unreached; /* connections in a row that could not be made */
     int retries;
     duration delay;
     instant not_before;
@@ -131,6 +169,8 @@ struct call {
     struct backlog *backlog; /* while it has a place in one */
     struct waiter waiter;
 };
+
+static_assert(sizeof(struct call) < 400);
 
 /* `ticket` comes back in GATE_WAKE. `random` belongs to the driving thread. */
 void call_begin(struct call *call, const struct plan *plan, struct request_facts facts,
@@ -149,6 +189,12 @@ void call_report(struct call *call, int slot, struct outcome outcome, instant no
 /* The client sent a FIN: what is in flight finishes, and nothing follows it. */
 void call_client_closed(struct call *call);
 
+bool call_is_in_flight(const struct call *call);
+/* For a call with no attempt in flight: it takes its endpoints from `newer`, of the same gate, from
+ * now on. It keeps its policy, so its first plan must stay alive. One that waits keeps its age, and
+ * leaves at a backlog's pace. The driver then asks call_next. */
+void call_follow(struct call *call, const struct plan *newer, instant now);
+
 [[nodiscard]] struct step call_next(struct call *call, instant now);
 
 /* Whether any outcome could have the request sent a second time, so that its body is worth
@@ -159,7 +205,12 @@ bool call_may_retry(const struct call *call, struct outcome response);
 /* What a service is to be told. */
 duration call_time_left(const struct call *call, instant now);
 
-/* Gives back its token and its place, answered or not. The call may be freed afterwards. */
+/* Gives back its token and its place, answered or not. The call may be freed afterwards, unless
+ * call_finished is to come. */
 void call_end(struct call *call, instant now);
+/* An `unfinished` response has ended. It comes after call_end, with the plan still alive. Only now
+ * does the response count as a success, or, if the service cut it, as a failure. It does nothing
+ * if the response has been counted already. */
+void call_finished(struct call *call, bool was_cut_by_service, instant now);
 
 #endif

@@ -1,12 +1,16 @@
 #include "policy/gate.h"
 
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "policy/answer_times.h"
 #include "policy/gate_state.h"
+
+static constexpr duration NEWS_GAP = SECOND;
+static constexpr int NEWS_BURST = 10;
 
 /* One block of memory, with the name's text after the state. */
 struct named {
@@ -34,12 +38,20 @@ static void *add_state(void **tree, const char *name, size_t size)
     return named->state;
 }
 
+static struct named *named_of(void *state)
+{
+    return (struct named *)((char *)state - offsetof(struct named, state));
+}
+
 struct gate *gate_new(struct budget_rules budget, struct breaker_rules breaker, uint64_t seed,
                       instant now)
 {
     struct gate *gate = must_zeroed(sizeof *gate);
     pthread_mutex_init(&gate->lock, nullptr);
-    gate->due = NEVER;
+    gate->due = gate->trial_due = NEVER;
+    gate->next_news = NEVER;
+    gate->waiting_most = SIZE_MAX;
+    TAILQ_INIT(&gate->watched);
     gate->now = now;
     gate->rules = breaker;
     gate->random.state = seed;
@@ -59,14 +71,54 @@ void gate_free(struct gate *gate)
     free(gate);
 }
 
+void gate_watch(struct gate *gate, struct breaker *breaker)
+{
+    if (breaker->watched || breaker->state == BREAKER_CLOSED)
+        return;
+    breaker->watched = true;
+    breaker->turned_away_before = gate->turned_away;
+    TAILQ_INSERT_TAIL(&gate->watched, breaker, link);
+}
+
+static void unwatch(struct gate *gate, struct breaker *breaker)
+{
+    if (breaker->watched)
+        TAILQ_REMOVE(&gate->watched, breaker, link);
+    breaker->watched = false;
+}
+
+static instant news_due(const struct gate *gate, const struct breaker *breaker)
+{
+    return breaker->untold_changes > 0 ? gate->next_news : NEVER;
+}
+
+/* Frees those that are idle, and those of an endpoint that is `gone`, which may be nullptr. */
+static void drop_backlogs(struct gate *gate, const struct breaker *gone)
+{
+    for (struct backlog **link = &gate->backlogs; *link != nullptr;) {
+        struct backlog *backlog = *link;
+        if (backlog_is_needed(backlog, gone)) {
+            link = &backlog->next;
+        } else {
+            *link = backlog->next;
+            backlog_free(backlog);
+        }
+    }
+}
+
 static void update(struct gate *gate)
 {
-    for (struct breaker *breaker = gate->breakers; breaker != nullptr; breaker = breaker->next) {
+    struct breaker *next = nullptr;
+    for (struct breaker *breaker = TAILQ_FIRST(&gate->watched); breaker != nullptr;
+         breaker = next) {
+        next = TAILQ_NEXT(breaker, link);
         breaker_forget(breaker, gate->rules, gate->now);
-        breaker->has_backlog = false;
+        if (breaker->state == BREAKER_CLOSED && news_due(gate, breaker) == NEVER)
+            unwatch(gate, breaker);
     }
+    drop_backlogs(gate, nullptr);
     for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next)
-        backlog_update(backlog, gate->rules.max_wait, gate->now);
+        backlog_update(backlog, gate->now);
 }
 
 void gate_lock(struct gate *gate, instant now)
@@ -82,10 +134,19 @@ void gate_unlock(struct gate *gate)
 {
     update(gate);
     instant due = NEVER;
-    for (struct breaker *breaker = gate->breakers; breaker != nullptr; breaker = breaker->next)
-        due = least(due, breaker_due(breaker, gate->rules));
+    instant trial_due = NEVER;
+    struct breaker *breaker = nullptr;
+    TAILQ_FOREACH(breaker, &gate->watched, link)
+    {
+        due = least(due, least(breaker_due(breaker, gate->rules), news_due(gate, breaker)));
+        if (breaker->state == BREAKER_FAILING)
+            trial_due = least(trial_due, breaker->next_trial);
+        else if (breaker->state == BREAKER_UNREACHABLE && !breaker->missed)
+            trial_due = 0;
+    }
     for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next)
-        due = least(due, backlog_due(backlog, gate->rules.max_wait));
+        due = least(due, backlog_due(backlog));
+    atomic_store_explicit(&gate->trial_due, trial_due, memory_order_release);
     atomic_store_explicit(&gate->due, due, memory_order_release);
     pthread_mutex_unlock(&gate->lock);
 }
@@ -99,17 +160,48 @@ void gate_configure(struct gate *gate, struct budget_rules budget, struct breake
     gate_unlock(gate);
 }
 
+void gate_limit_waiting(struct gate *gate, size_t most)
+{
+    gate_lock(gate, 0);
+    gate->waiting_most = most;
+    gate_unlock(gate);
+}
+
+void gate_want_news(struct gate *gate)
+{
+    gate_lock(gate, 0);
+    gate->next_news = least(gate->next_news, gate->now - NEWS_BURST * NEWS_GAP);
+    gate_unlock(gate);
+}
+
 struct breaker *gate_endpoint(struct gate *gate, const char *name)
 {
     pthread_mutex_lock(&gate->lock);
     struct breaker *breaker = find_state(&gate->endpoint_names, name);
     if (breaker == nullptr) {
         breaker = add_state(&gate->endpoint_names, name, sizeof *breaker);
-        breaker->next = gate->breakers;
-        gate->breakers = breaker;
+        breaker->name = named_of(breaker)->name;
     }
+    breaker->holds++;
     pthread_mutex_unlock(&gate->lock);
     return breaker;
+}
+
+static void drop_hold(struct gate *gate, struct breaker *breaker)
+{
+    if (--breaker->holds > 0)
+        return;
+    drop_backlogs(gate, breaker);
+    unwatch(gate, breaker);
+    tdelete(named_of(breaker), &gate->endpoint_names, compare_names);
+    free(named_of(breaker));
+}
+
+void gate_endpoint_release(struct gate *gate, struct breaker *endpoint)
+{
+    gate_lock(gate, 0);
+    drop_hold(gate, endpoint);
+    gate_unlock(gate);
 }
 
 struct answer_times *gate_route(struct gate *gate, const char *name)
@@ -139,14 +231,42 @@ instant gate_due(const struct gate *gate)
     return gate->due;
 }
 
+static struct gate_step tell_news(struct gate *gate, struct breaker *breaker)
+{
+    struct gate_step step = {.action = GATE_NEWS,
+                             .news = {.event = NEWS_OPENED,
+                                      .cause = breaker->cause,
+                                      .failures = breaker->failures,
+                                      .waiting = gate_count_waiting(gate),
+                                      .merged = breaker->untold_changes - 1}};
+    snprintf(step.news.endpoint, sizeof step.news.endpoint, "%s", breaker->name);
+    if (breaker->state == BREAKER_CLOSED) {
+        step.news.event = breaker->forgotten ? NEWS_FORGOTTEN : NEWS_RECOVERED;
+        step.news.lasted = breaker->closed_at - breaker->outage_began;
+        step.news.turned_away = gate->turned_away - breaker->turned_away_before;
+    }
+    breaker->untold_changes = 0;
+    gate->next_news = greatest(gate->next_news, gate->now - (NEWS_BURST - 1) * NEWS_GAP) + NEWS_GAP;
+    /* To the back, so that one that keeps changing cannot silence the others. */
+    TAILQ_REMOVE(&gate->watched, breaker, link);
+    TAILQ_INSERT_TAIL(&gate->watched, breaker, link);
+    return step;
+}
+
 static struct gate_step find_work(struct gate *gate)
 {
-    for (struct breaker *breaker = gate->breakers; breaker != nullptr; breaker = breaker->next)
-        if (breaker_start_probe(breaker, &gate->random, gate->now))
+    struct breaker *breaker = nullptr;
+    TAILQ_FOREACH(breaker, &gate->watched, link)
+    {
+        if (gate->now >= news_due(gate, breaker))
+            return tell_news(gate, breaker);
+        if (breaker_start_probe(breaker, &gate->random, gate->now)) {
+            breaker->holds++;
             return (struct gate_step){.action = GATE_PROBE, .endpoint = breaker};
+        }
+    }
     for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next) {
-        const struct waiter *waiter =
-            backlog_wake(backlog, gate->rules.max_wait, &gate->random, gate->now);
+        const struct waiter *waiter = backlog_wake(backlog, &gate->random, gate->now);
         if (waiter != nullptr)
             return (struct gate_step){.action = GATE_WAKE, .ticket = waiter->ticket};
     }
@@ -166,6 +286,7 @@ void gate_probed(struct gate *gate, struct breaker *endpoint, bool connected, in
 {
     gate_lock(gate, now);
     breaker_end_probe(endpoint, connected, gate->now);
+    drop_hold(gate, endpoint);
     gate_unlock(gate);
 }
 
@@ -185,12 +306,18 @@ double gate_tokens_left(struct gate *gate, instant now)
     return left;
 }
 
-size_t gate_waiting(struct gate *gate)
+size_t gate_count_waiting(const struct gate *gate)
 {
     size_t waiting = 0;
-    pthread_mutex_lock(&gate->lock);
     for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next)
         waiting += backlog->by_age.count;
+    return waiting;
+}
+
+size_t gate_waiting(struct gate *gate)
+{
+    pthread_mutex_lock(&gate->lock);
+    size_t waiting = gate_count_waiting(gate);
     pthread_mutex_unlock(&gate->lock);
     return waiting;
 }

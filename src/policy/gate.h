@@ -17,15 +17,46 @@ void gate_configure(struct gate *gate, struct budget_rules budget, struct breake
                     instant now);
 void gate_free(struct gate *gate);
 
-/* The state kept under a name, made on first use. It lives as long as the gate. */
+/* Calls that would make more than `most` wait for a breaker do not wait. At first, any number may.
+ */
+void gate_limit_waiting(struct gate *gate, size_t most);
+/* From now on gate_next gives GATE_NEWS. */
+void gate_want_news(struct gate *gate);
+
+/* The breaker of that name, made on first use, with a hold on it. A driver holds each breaker of a
+ * plan for as long as any call uses that plan. The last release frees it. */
 struct breaker *gate_endpoint(struct gate *gate, const char *name);
+void gate_endpoint_release(struct gate *gate, struct breaker *endpoint);
+/* Made on first use. It lives as long as the gate. */
 struct answer_times *gate_route(struct gate *gate, const char *name);
 
+struct failure_cause {
+    enum : uint8_t { CAUSE_STATUS, CAUSE_UNREACHABLE, CAUSE_BROKEN, CAUSE_TIMEOUT } kind;
+    int status; /* 0 but for CAUSE_STATUS */
+};
+
+constexpr size_t NEWS_NAME_SIZE = 128;
+
+/* A breaker has opened or closed. After a burst of ten, there is one of these a second at most. A
+ * change that has to wait is merged with later ones, so the last news of a breaker is true. */
+struct breaker_news {
+    char endpoint[NEWS_NAME_SIZE]; /* its name, cut to fit */
+    enum : uint8_t { NEWS_OPENED, NEWS_RECOVERED, NEWS_FORGOTTEN } event;
+    struct failure_cause cause;
+    int failures;         /* opened: in a row */
+    duration lasted;      /* closed: since it opened */
+    size_t waiting;       /* calls that wait now, at any breaker */
+    uint64_t turned_away; /* closed: calls that could wait no longer while it was open */
+    uint64_t merged;      /* earlier changes that had no news of their own */
+};
+
 struct gate_step {
-    enum { GATE_WAKE, GATE_PROBE, GATE_SLEEP } action;
-    uint64_t ticket;          /* GATE_WAKE: call_next is due for the call that has this ticket */
-    struct breaker *endpoint; /* GATE_PROBE: connect to it, then call gate_probed exactly once */
+    enum { GATE_WAKE, GATE_PROBE, GATE_NEWS, GATE_SLEEP } action;
+    uint64_t ticket; /* GATE_WAKE: call_next is due for the call that has this ticket */
+    /* GATE_PROBE: connect to it, then call gate_probed exactly once. It stays alive until then. */
+    struct breaker *endpoint;
     instant at;               /* GATE_SLEEP: the same as gate_due */
+    struct breaker_news news; /* GATE_NEWS */
 };
 
 /* When gate_next has something to say; NEVER while all is well. One atomic load. A driver looks

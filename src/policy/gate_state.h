@@ -6,18 +6,24 @@
 
 #include "policy/backlog.h"
 #include "policy/budget.h"
+#include "policy/kinds.h"
 
 struct gate {
     _Atomic instant due;
+    _Atomic instant trial_due; /* until then, no open breaker wants a trial or a probe */
     _Atomic uint64_t rotation;
+    _Atomic uint64_t turned_away; /* calls that could wait no longer */
+    struct kinds kinds;
 
     pthread_mutex_t lock;
     instant now; /* the latest that any thread has told, so that it never runs backwards */
     struct breaker_rules rules;
     struct random random;
     void *endpoint_names, *route_names; /* tsearch trees */
-    struct breaker *breakers;
-    struct backlog *backlogs; /* one for each list of endpoints: more only after a reload */
+    TAILQ_HEAD(, breaker) watched;      /* those that are open, or have news */
+    struct backlog *backlogs;           /* one for each list of endpoints that is in trouble */
+    size_t waiting_most;
+    instant next_news; /* NEVER: none is wanted */
     struct budget budget;
 };
 
@@ -25,7 +31,11 @@ struct gate {
 void gate_lock(struct gate *gate, instant now);
 void gate_unlock(struct gate *gate);
 
-/* Needs the lock. */
+/* These need the lock. */
+
+/* To be called after anything that may have opened a breaker. */
+void gate_watch(struct gate *gate, struct breaker *breaker);
+size_t gate_count_waiting(const struct gate *gate);
 struct backlog *gate_backlog(struct gate *gate, struct breaker *const *endpoints, int count);
 
 #endif

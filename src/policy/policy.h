@@ -7,7 +7,7 @@
 #include "base/clock.h"
 
 constexpr int STATUS_LIMIT = 1000;
-constexpr int ENDPOINTS_MAX = 64;
+constexpr int ENDPOINTS_MAX = 256;
 
 struct status_set {
     uint64_t bits[(STATUS_LIMIT + 63) / 64];
@@ -74,8 +74,19 @@ struct budget_rules {
 };
 
 struct breaker_rules {
-    int failures; /* 0: off */
-    duration max_wait;
+    int failures;      /* 0: off */
+    duration max_wait; /* or MAX_WAIT_AUTO */
 };
+
+constexpr duration MAX_WAIT_AUTO = NEVER;
+
+/* How long a request that was given `deadline` waits for an open breaker. */
+static inline duration max_wait_for(struct breaker_rules rules, duration deadline,
+                                    bool like_restart)
+{
+    if (rules.max_wait != MAX_WAIT_AUTO)
+        return rules.max_wait;
+    return greatest(5 * SECOND, like_restart ? deadline * 2 / 3 : 0);
+}
 
 #endif

@@ -3,8 +3,10 @@
 #include "policy/admission.h"
 #include "policy/answer_times.h"
 #include "policy/backoff.h"
+#include "policy/balance.h"
 
 static constexpr int TOO_MANY_REQUESTS = 429;
+static constexpr int SERVICE_UNAVAILABLE = 503;
 static constexpr int GATEWAY_TIMEOUT = 504;
 
 static struct breaker *breaker_of(const struct call *call, const struct flight *flight)
@@ -12,10 +14,17 @@ static struct breaker *breaker_of(const struct call *call, const struct flight *
     return call->plan->endpoints[flight->endpoint];
 }
 
+static bool has_own_deadline(const struct call *call)
+{
+    return call->allowed < call->policy->retry.deadline;
+}
+
 void verdict_stop(struct call *call, enum stop_reason reason)
 {
-    call->decided = true;
+    call->phase = CALL_DECIDED;
     call->reason = reason;
+    if (reason == STOP_BREAKER || reason == STOP_UNAVAILABLE)
+        call->plan->gate->turned_away++;
     if (reason == STOP_TLS)
         call->answer = ANSWER_BROKEN;
     else if (call->has_response && !call->in_doubt)
@@ -26,29 +35,51 @@ void verdict_stop(struct call *call, enum stop_reason reason)
  * would drag the percentile down. */
 static void note_answer_time(const struct call *call, instant now)
 {
-    double percentile = call->plan->policy->hedge.after.percentile;
-    if (percentile > 0 && call->may_hedge)
-        answer_times_add(call->plan->answer_times, now - call->flights[0].began, percentile);
+    double percentile = call->policy->hedge.after.percentile;
+    if (percentile > 0 && call->hedging != HEDGE_FORBIDDEN)
+        answer_times_add(call->answer_times, now - call->flights[0].began, percentile);
 }
 
-static void succeed(struct call *call, const struct flight *flight, int status, instant now)
+static void credit(const struct call *call, struct breaker *breaker, instant now)
 {
-    call->decided = true;
-    call->answer = ANSWER_RESPONSE;
-    call->reason = STOP_NONE;
-    if (status == TOO_MANY_REQUESTS)
-        return;
-
     struct gate *gate = call->plan->gate;
-    struct breaker *breaker = breaker_of(call, flight);
     budget_earn(&gate->budget, now);
-    note_answer_time(call, now);
-    if (breaker->state != BREAKER_CLOSED) {
+    kinds_note_success(&gate->kinds, call->kind);
+    if (breaker->state == BREAKER_FAILING) {
         gate_lock(gate, now);
-        breaker_note_success(breaker, gate->now);
+        if (breaker->state == BREAKER_FAILING)
+            breaker_note_success(breaker, gate->now);
         gate_unlock(gate);
     } else if (breaker->failures != 0) {
         breaker->failures = 0;
+    }
+}
+
+/* An answer on a connection that was made before the port closed does not show that it is open, so
+ * only a failing breaker closes here. */
+static void succeed(struct call *call, const struct flight *flight, struct outcome outcome,
+                    instant now)
+{
+    call->phase = CALL_DECIDED;
+    call->answer = ANSWER_RESPONSE;
+    call->reason = STOP_NONE;
+    if (outcome.status == TOO_MANY_REQUESTS)
+        return;
+
+    struct breaker *breaker = breaker_of(call, flight);
+    note_answer_time(call, now);
+    if (flight->counted && !call->uploading)
+        load_note_answer(&breaker->load, now - flight->moved_at);
+    if (!outcome.unfinished) {
+        credit(call, breaker, now);
+        return;
+    }
+    call->phase = CALL_UNFINISHED;
+    call->answered_by = flight->endpoint;
+    if (breaker->state == BREAKER_FAILING) {
+        gate_lock(call->plan->gate, now);
+        breaker_note_head(breaker, call->plan->gate->now);
+        gate_unlock(call->plan->gate);
     }
 }
 
@@ -56,14 +87,14 @@ static enum stop_reason reason_never_to_retry(const struct call *call)
 {
     if (call->reason == STOP_TLS)
         return STOP_TLS;
-    if (call->acted_on && !call->repeatable)
+    if (call->reach == REACH_ACTED_ON && call->repeat != REPEAT_FREELY)
         return STOP_NOT_IDEMPOTENT;
     if (call->body_lost || call->reason == STOP_TOO_LARGE)
         return STOP_TOO_LARGE;
     if (call->reason == STOP_UPSTREAM ||
-        (call->unavailable != 0 && admission_endpoints(call, BREAKER_CLOSED) == 0))
+        (!endpoint_set_is_empty(&call->unavailable) && !balance_has(call, BREAKER_CLOSED)))
         return STOP_UPSTREAM;
-    return call->attempts >= call->plan->policy->retry.max_attempts ? STOP_ATTEMPTS : STOP_NONE;
+    return call->attempts >= call->policy->retry.max_attempts ? STOP_ATTEMPTS : STOP_NONE;
 }
 
 static enum stop_reason schedule_retry(struct call *call, instant now)
@@ -72,50 +103,52 @@ static enum stop_reason schedule_retry(struct call *call, instant now)
     if (reason != STOP_NONE)
         return reason;
 
-    call->not_before = greatest(call->not_before, now);
+    call->not_before = now;
     if (!call->stale) {
         call->delay =
-            backoff_delay(&call->plan->policy->backoff, ++call->retries, call->delay, call->random);
+            backoff_delay(&call->policy->backoff, ++call->retries, call->delay, call->random);
         call->not_before += call->delay;
     }
+    if (!admission_heed_retry_after(call, now))
+        return STOP_RETRY_AFTER;
     if (call->not_before >= call->deadline)
-        return call->asked_to_wait ? STOP_RETRY_AFTER : STOP_DEADLINE;
+        return STOP_DEADLINE;
     if (call->client_closed)
         return STOP_CLIENT_CLOSED;
     reason = admission_refusal(call);
     if (reason != STOP_NONE)
         return reason;
-
-    struct gate *gate = call->plan->gate;
-    call->holds_token = budget_take(&gate->budget, gate->now);
-    return call->holds_token ? STOP_NONE : STOP_BUDGET;
+    return admission_take_token(call) ? STOP_NONE : STOP_BUDGET;
 }
 
 /* While a twin is in flight it may still succeed, so the decision waits for it. */
 static void decide(struct call *call, instant now)
 {
     admission_leave(call);
-    if (!call->failed || call_in_flight(call))
+    if (call->phase != CALL_FAILED || call_is_in_flight(call))
         return;
     enum stop_reason reason = schedule_retry(call, now);
-    call->failed = call->asked_to_wait = false;
+    call->phase = CALL_TRYING;
     if (reason != STOP_NONE)
         verdict_stop(call, reason);
 }
 
-static void blame(const struct call *call, const struct flight *flight)
+/* A kind of request that fails while others succeed says nothing of the endpoint. */
+static void blame(const struct call *call, int endpoint, struct failure_cause cause)
 {
     struct gate *gate = call->plan->gate;
-    breaker_note_failure(breaker_of(call, flight), gate->rules, gate->now);
+    kinds_note_failure(&gate->kinds, call->kind);
+    if (kinds_is_broken(&gate->kinds, call->kind))
+        return;
+    breaker_note_failure(call->plan->endpoints[endpoint], gate->rules, cause, gate->now);
+    gate_watch(gate, call->plan->endpoints[endpoint]);
 }
 
 static void count_failure(struct call *call, struct flight *flight)
 {
     struct gate *gate = call->plan->gate;
-    if (flight->holds_token)
-        budget_spend(&gate->budget, gate->now);
-    flight->holds_token = false;
-    call->failed = true;
+    budget_spend(&gate->budget, &flight->token, gate->now);
+    call->phase = CALL_FAILED;
     call->stale = false;
     call->unreached = 0;
 }
@@ -125,7 +158,8 @@ static void note_no_response(struct call *call, const struct flight *flight, enu
     /* A 503 would suggest that the write did not happen. */
     if (!call->in_doubt || answer != ANSWER_UNREACHABLE)
         call->answer = answer;
-    call->acted_on |= flight->sent;
+    if (flight->sent)
+        call->reach = REACH_ACTED_ON;
     call->in_doubt |= flight->sent && call->write;
 }
 
@@ -139,22 +173,33 @@ static void fail_to_connect(struct call *call, struct flight *flight, enum answe
         return;
     }
     breaker_note_unreachable(breaker_of(call, flight), flight->began, gate->now);
+    gate_watch(gate, breaker_of(call, flight));
     note_no_response(call, flight, ANSWER_UNREACHABLE);
-    call->unreached |= (endpoint_set)1 << flight->endpoint;
+    call->unreached += call->unreached < ENDPOINTS_MAX;
     call->attempts--;
-    if (call->attempts > 0 && !call->failed && !call_in_flight(call))
-        call->holds_token = flight->holds_token;
-    else if (flight->holds_token)
-        budget_return(&gate->budget);
-    flight->holds_token = false;
+    if (call->attempts > 0 && call->phase != CALL_FAILED && !call_is_in_flight(call))
+        call->token = flight->token;
+    else
+        budget_return(&gate->budget, &flight->token);
+    flight->token = TOKEN_NONE;
 }
 
 static bool is_the_services_fault(const struct call *call, struct outcome outcome)
 {
     /* The next sidecar in a chain is handed the client's deadline, and may reach it first. */
-    bool client_asked =
-        call->own_deadline && outcome.status == GATEWAY_TIMEOUT && outcome.advice == ADVICE_STOP;
+    bool client_asked = has_own_deadline(call) && outcome.status == GATEWAY_TIMEOUT &&
+                        outcome.advice == ADVICE_STOP;
     return outcome.status != TOO_MANY_REQUESTS && !client_asked;
+}
+
+/* A 503 speaks for its endpoint. Any other status, such as 429, may speak for all of them. */
+static void defer(struct call *call, const struct flight *flight, struct outcome outcome,
+                  instant now)
+{
+    for (int i = 0; i < call->plan->endpoint_count; i++)
+        if (i == flight->endpoint || outcome.status != SERVICE_UNAVAILABLE)
+            endpoint_set_add(&call->deferred, i);
+    call->deferred_until = greatest(call->deferred_until, instant_after(now, outcome.retry_after));
 }
 
 static void fail_with_response(struct call *call, struct flight *flight, struct outcome outcome,
@@ -162,22 +207,20 @@ static void fail_with_response(struct call *call, struct flight *flight, struct 
 {
     count_failure(call, flight);
     if (is_the_services_fault(call, outcome))
-        blame(call, flight);
+        blame(call, flight->endpoint, (struct failure_cause){CAUSE_STATUS, outcome.status});
     call->has_response = true;
     call->in_doubt = false;
-    call->acted_on |=
-        call->only_once || !status_set_has(&call->plan->policy->retry.rejected, outcome.status);
+    if (call->repeat == REPEAT_NEVER ||
+        !status_set_has(&call->policy->retry.rejected, outcome.status))
+        call->reach = REACH_ACTED_ON;
     if (outcome.too_large)
         call->reason = STOP_TOO_LARGE;
     if (outcome.advice == ADVICE_STOP)
         call->reason = STOP_UPSTREAM;
     if (outcome.advice == ADVICE_UNAVAILABLE)
-        call->unavailable |= (endpoint_set)1 << flight->endpoint;
-    if (outcome.retry_after > 0) {
-        call->not_before = greatest(call->not_before, instant_after(now, outcome.retry_after));
-        call->asked_to_wait = true;
-        call->wait_began = NEVER; /* max_wait does not run meanwhile */
-    }
+        endpoint_set_add(&call->unavailable, flight->endpoint);
+    if (outcome.retry_after > 0)
+        defer(call, flight, outcome, now);
 }
 
 static void fail_without_response(struct call *call, struct flight *flight, enum outcome_kind kind)
@@ -189,7 +232,7 @@ static void fail_without_response(struct call *call, struct flight *flight, enum
     if (kind == OUTCOME_BAD_CERTIFICATE)
         call->reason = STOP_TLS;
     if (kind == OUTCOME_BROKEN || kind == OUTCOME_BAD_CERTIFICATE)
-        blame(call, flight);
+        blame(call, flight->endpoint, (struct failure_cause){.kind = CAUSE_BROKEN});
 }
 
 static bool is_success(const struct retry_rules *rules, struct outcome outcome)
@@ -201,8 +244,8 @@ static bool is_success(const struct retry_rules *rules, struct outcome outcome)
 void verdict_on_outcome(struct call *call, struct flight *flight, struct outcome outcome,
                         instant now)
 {
-    if (is_success(&call->plan->policy->retry, outcome)) {
-        succeed(call, flight, outcome.status, now);
+    if (is_success(&call->policy->retry, outcome)) {
+        succeed(call, flight, outcome, now);
         return;
     }
     gate_lock(call->plan->gate, now);
@@ -222,7 +265,7 @@ void verdict_on_timeout(struct call *call, struct flight *flight, instant now)
     if (flight->sent) {
         count_failure(call, flight);
         note_no_response(call, flight, ANSWER_ATTEMPT_TIMEOUT);
-        blame(call, flight);
+        blame(call, flight->endpoint, (struct failure_cause){.kind = CAUSE_TIMEOUT});
     } else {
         fail_to_connect(call, flight, ANSWER_ATTEMPT_TIMEOUT);
     }
@@ -230,17 +273,29 @@ void verdict_on_timeout(struct call *call, struct flight *flight, instant now)
     gate_unlock(call->plan->gate);
 }
 
+void verdict_on_finish(struct call *call, bool was_cut, instant now)
+{
+    call->phase = CALL_DECIDED;
+    if (!was_cut) {
+        credit(call, call->plan->endpoints[call->answered_by], now);
+        return;
+    }
+    gate_lock(call->plan->gate, now);
+    blame(call, call->answered_by, (struct failure_cause){.kind = CAUSE_BROKEN});
+    gate_unlock(call->plan->gate);
+}
+
 void verdict_on_deadline(struct call *call, instant now)
 {
-    call->answer = call->own_deadline ? ANSWER_CLIENT_DEADLINE : ANSWER_DEADLINE;
+    call->answer = has_own_deadline(call) ? ANSWER_CLIENT_DEADLINE : ANSWER_DEADLINE;
     gate_lock(call->plan->gate, now);
     for (int slot = 0; slot < CALL_SLOTS; slot++) {
         const struct flight *flight = &call->flights[slot];
         if (!flight->active)
             continue;
         note_no_response(call, flight, call->answer);
-        if (!call->own_deadline)
-            blame(call, flight);
+        if (!has_own_deadline(call))
+            blame(call, flight->endpoint, (struct failure_cause){.kind = CAUSE_TIMEOUT});
     }
     gate_unlock(call->plan->gate);
     verdict_stop(call, STOP_DEADLINE);

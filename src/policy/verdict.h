@@ -5,15 +5,13 @@
 
 #include "policy/call.h"
 
-static inline bool call_in_flight(const struct call *call)
-{
-    return call->flights[0].active || call->flights[1].active;
-}
-
 /* Each takes a flight that has just stopped being active. */
 void verdict_on_outcome(struct call *call, struct flight *flight, struct outcome outcome,
                         instant now);
 void verdict_on_timeout(struct call *call, struct flight *flight, instant now);
+
+/* The response that was unfinished has ended. */
+void verdict_on_finish(struct call *call, bool was_cut, instant now);
 
 void verdict_on_deadline(struct call *call, instant now);
 

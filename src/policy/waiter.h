@@ -2,8 +2,6 @@
 #ifndef RETRYD_POLICY_WAITER_H
 #define RETRYD_POLICY_WAITER_H
 
-#include <sys/queue.h>
-
 #include "base/heap.h"
 #include "policy/policy.h"
 
@@ -16,11 +14,12 @@ enum waiter_state : uint8_t {
 
 struct waiter {
     enum waiter_state state;
+    bool has_one_attempt_left;
     uint64_t ticket;
+    instant deadline;
     const struct backoff_rules *backoff;
     struct heap_node by_age, by_attempts;
     instant released_at;
-    TAILQ_ENTRY(waiter) unanswered;
 };
 
 #endif

@@ -38,6 +38,11 @@ static double most_attempts(const struct setup *setup)
            fmin(retries, budget.ratio * requests + reserve * sidecar_count(setup->scenario));
 }
 
+static duration longest_wait(const struct setup *setup)
+{
+    return max_wait_for(setup->settings->breaker, setup->policy.retry.deadline, true);
+}
+
 static double most_probes(const struct setup *setup)
 {
     const struct scenario *scenario = setup->scenario;
@@ -47,8 +52,7 @@ static double most_probes(const struct setup *setup)
     for (size_t i = 0; i < scenario->faults.count; i++)
         if (fault_bars_connections(&scenario->faults.items[i]))
             barred = least(barred + scenario->faults.items[i].lasts, longest_run(setup));
-    double waiting =
-        (double)scenario_requests(scenario) * seconds(setup->settings->breaker.max_wait);
+    double waiting = (double)scenario_requests(scenario) * seconds(longest_wait(setup));
     return PROBES_PER_SECOND * fmin(sidecar_count(scenario) * seconds(barred), waiting);
 }
 
@@ -57,7 +61,7 @@ static duration hold_of(const struct setup *setup, const struct service_fault *f
 {
     struct breaker_rules breaker = setup->settings->breaker;
     if (fault_bars_connections(fault))
-        return breaker.failures > 0 ? least(fault->lasts, breaker.max_wait) : 0;
+        return breaker.failures > 0 ? least(fault->lasts, longest_wait(setup)) : 0;
     if (fault->kind == FAULT_STALL)
         return fault->lasts;
     return least(fault->lasts, llround((double)fault->latency * fault->share));

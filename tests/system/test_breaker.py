@@ -138,7 +138,7 @@ def test_a_failing_path_does_not_fail_or_hold_a_healthy_one(start_sidecar, upstr
 @pytest.mark.parametrize("leave", ["reset", "close"])
 def test_a_client_that_leaves_gives_back_its_token(start_sidecar, upstream, leave):
     sidecar = start_sidecar({
-        **SETTINGS, "budget.ratio": "0%", "budget.min_per_second": 1, "budget.window": "5s",
+        **SETTINGS, "budget.ratio": "0%", "budget.min_per_second": 0.09, "budget.window": "60s",
         "backoff.base": "20s", "backoff.min": "20s", "backoff.jitter": "none"})
     upstream.plays(reply(503))
 
@@ -157,9 +157,10 @@ def test_a_client_that_leaves_gives_back_its_token(start_sidecar, upstream, leav
     assert {request.attempt for request in upstream.received} == {1}
 
 
-def test_waiting_retries_stay_within_the_budget(start_sidecar, upstream):
+def test_waiting_retries_stay_within_the_budget_of_a_minute(start_sidecar, upstream):
     sidecar = start_sidecar({
-        **SETTINGS, "budget.ratio": "0%", "budget.min_per_second": 1, "budget.window": "10s",
+        **SETTINGS, "budget.ratio": "0%", "budget.min_per_second": 0.17, "budget.window": "10s",
+        "breaker.failures": 1,
         "backoff.base": "1s", "backoff.jitter": "none"})
     upstream.plays(by_attempt(reply(503), reply(200)))
     assert sorted(statuses(send_all(sidecar, numbered(25)))) == [200] * 10 + [503] * 15

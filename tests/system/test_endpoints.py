@@ -20,11 +20,11 @@ def socket_path(tmp_path_factory):
     return str(tmp_path_factory.mktemp("unix") / "retryd")
 
 
-def test_requests_rotate(start_sidecar, pair):
+def test_equal_endpoints_get_equal_shares(start_sidecar, pair):
     client = start_sidecar(to=pair).connect()
-    for _ in range(20):
+    for _ in range(200):
         client.get()
-    assert [len(each.received) for each in pair] == [10, 10]
+    assert all(80 <= len(each.received) <= 120 for each in pair)
 
 
 def test_a_retry_prefers_an_endpoint_not_yet_tried(start_sidecar, start_upstream):

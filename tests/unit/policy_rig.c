@@ -78,6 +78,9 @@ void pass(duration time)
         if (step.action == GATE_WAKE) {
             rig.woken_at[step.ticket] = rig.now;
             rig.wakes++;
+        } else if (step.action == GATE_NEWS) {
+            rig.news = step.news;
+            rig.news_count++;
         } else if (step.action == GATE_PROBE) {
             rig.probes++;
             gate_probed(gate, step.endpoint, rig.reachable, rig.now);
@@ -176,6 +179,17 @@ struct call *queue_behind_closed_port(int count)
     for (int i = 1; i < count; i++)
         ck_assert(waits(begin("POST")));
     return first;
+}
+
+void answer_probes_from(int endpoint)
+{
+    struct gate *gate = rig.plan.gate;
+    while (state_of(endpoint) != BREAKER_CLOSED) {
+        rig.now = greatest(rig.now, gate_due(gate));
+        struct gate_step step = gate_next(gate, rig.now);
+        ck_assert_int_eq(step.action, GATE_PROBE);
+        gate_probed(gate, step.endpoint, step.endpoint == rig.endpoints[endpoint], rig.now);
+    }
 }
 
 enum breaker_state state_of(int endpoint)

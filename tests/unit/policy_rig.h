@@ -17,7 +17,8 @@ struct rig {
     struct random random;
     instant now;
     bool reachable; /* what probes find */
-    int probes;
+    int probes, news_count;
+    struct breaker_news news; /* the last */
     struct call calls[RIG_CALLS];
     instant woken_at[RIG_CALLS]; /* 0: not yet */
     int call_count, wakes;
@@ -28,7 +29,8 @@ extern struct rig rig;
 void set_status(struct status_set *set, int status);
 struct policy default_policy();
 
-/* The product's defaults, but with delays of exactly 100, 200, 400 ms. The clock starts at 0. */
+/* The product's defaults, but with delays of exactly 100, 200, 400 ms and a max_wait of 5 s. The
+ * clock starts at 0. */
 void rig_start(int endpoints);
 /* Hands rig.budget and rig.breaker to the gate. */
 void rig_reload();
@@ -61,6 +63,9 @@ bool ends_at(struct call *call, instant when, enum answer answer, enum stop_reas
 void serve(int count, int code);
 /* Opens the breaker with a refused connection, and has `count` POSTs wait. Returns the first. */
 struct call *queue_behind_closed_port(int count);
+
+/* Runs the gate until that endpoint has passed a probe. The others fail theirs. */
+void answer_probes_from(int endpoint);
 
 enum breaker_state state_of(int endpoint);
 int tokens_left();

@@ -40,7 +40,7 @@ static void play_random_history(struct random *random)
         if (event < 4) {
             budget_earn(&budget, successes.times[successes.count++] = now);
         } else if (event < 7) {
-            bool granted = budget_take(&budget, now);
+            bool granted = budget_take(&budget, TOKEN_ORDINARY, now) != TOKEN_NONE;
             duration slack = granted ? 0 : edge;
             bool affordable = held + 1 + count_since(&spent, start - slack) <=
                               rules.ratio * count_since(&successes, start + slack) + reserve;
@@ -50,9 +50,10 @@ static void play_random_history(struct random *random)
         } else if (held > 0) {
             held--;
             if (event == 7)
-                budget_return(&budget);
+                budget_return(&budget, &(enum token){TOKEN_ORDINARY});
             else
-                budget_spend(&budget, spent.times[spent.count++] = now);
+                budget_spend(&budget, &(enum token){TOKEN_ORDINARY},
+                             spent.times[spent.count++] = now);
         }
     }
 }
@@ -64,18 +65,115 @@ START_TEST(no_sliding_window_is_overdrawn)
 }
 END_TEST
 
-START_TEST(a_burst_of_failures_gets_only_the_reserve)
+static int retries_granted(int failures, uint32_t kind)
 {
-    rig_start(1);
+    struct request_facts facts = facts_of("GET");
+    facts.kind = kind;
     int retried = 0;
-    for (int i = 0; i < 300; i++) {
-        struct call *call = play(begin("GET"), status(503));
+    for (int i = 0; i < failures; i++) {
+        struct call *call = play(begin_with(facts), status(503));
         if (waits(call))
             retried++;
         else
             ck_assert(ends(call, ANSWER_RESPONSE, STOP_BUDGET));
     }
-    ck_assert_int_eq(retried, 100);
+    return retried;
+}
+
+START_TEST(a_burst_of_failures_gets_only_the_reserve)
+{
+    rig_start(1);
+    rig.breaker.failures = 0;
+    rig_reload();
+    ck_assert_int_eq(retries_granted(300, 0), 100);
+}
+END_TEST
+
+START_TEST(retries_that_wait_draw_on_the_last_minute)
+{
+    rig_start(1);
+    serve(1000, 200);
+    pass(30 * SECOND);
+    ck_assert_int_eq(retries_granted(1000, 0), 200 + 600);
+}
+END_TEST
+
+START_TEST(a_waiting_retry_probes_only_with_an_ordinary_token)
+{
+    rig_start(1);
+    rig.budget.min_per_second = 0;
+    rig_reload();
+    serve(5, 200);
+    pass(30 * SECOND);
+    serve(10, 503);
+    struct call *call = play(begin("GET"), status(503));
+    for (int i = 0; i < 40; i++, pass(100 * MS))
+        ck_assert(waits(call));
+    serve(1, 200);
+    ck_assert_int_eq(send_attempt(call).attempt, 2);
+}
+END_TEST
+
+START_TEST(a_broken_kind_gets_half_of_the_budget_and_opens_no_breaker)
+{
+    rig_start(1);
+    uint32_t bug = request_kind(TEXT("/bug"));
+    int retried = 0;
+    for (int i = 0; i < 3; i++) {
+        serve(1, 200);
+        retried += retries_granted(1, bug);
+    }
+    ck_assert_int_eq(retried + retries_granted(200, bug), 50);
+    ck_assert_int_eq(state_of(0), BREAKER_CLOSED);
+    ck_assert_int_eq(retries_granted(5, 0), 5);
+
+    struct request_facts mended = facts_of("GET");
+    mended.kind = bug;
+    play(begin_with(mended), status(200));
+    ck_assert_int_eq(retries_granted(5, bug), 5);
+}
+END_TEST
+
+START_TEST(a_kind_ignores_ids_and_the_query)
+{
+    const struct {
+        const char *a, *b;
+        bool same;
+    } cases[] = {
+        {"/users/17/cart", "/users/9f3c/cart?x=/y", true},
+        {"/t/abcdefabcdefabcdefabcdefabcdef", "/t/7", true},
+        {"/a/b/c/d/e", "/a/b/c/d/f", true},
+        {"/users/17/cart", "/users/17/orders", false},
+        {"/api/v1/bug", "/api/v2/bug", false},
+        {"/ab/c", "/a/bc", false},
+        {"/users", "/users/17", false},
+        {"", "/", false},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++)
+        ck_assert((request_kind(text_of(cases[i].a)) == request_kind(text_of(cases[i].b))) ==
+                  cases[i].same);
+}
+END_TEST
+
+static void stream(int count, bool is_cut)
+{
+    for (int i = 0; i < count; i++) {
+        int tokens = tokens_left();
+        struct call *call = play(begin("GET"), (struct outcome){.status = 200, .unfinished = true});
+        ck_assert(ends(call, ANSWER_RESPONSE, STOP_NONE));
+        ck_assert(tokens_left() == tokens && state_of(0) == BREAKER_CLOSED);
+        call_finished(call, is_cut, rig.now);
+    }
+}
+
+START_TEST(only_a_response_that_was_not_cut_is_a_success)
+{
+    rig_start(1);
+    stream(50, true);
+    ck_assert(tokens_left() == 100 && state_of(0) == BREAKER_FAILING);
+    stream(50, false);
+    stream(9, true);
+    ck_assert(tokens_left() == 110 && state_of(0) == BREAKER_CLOSED);
 }
 END_TEST
 
@@ -151,6 +249,9 @@ START_TEST(a_new_window_keeps_what_was_earned_and_spent)
 END_TEST
 
 SUITE("budget", no_sliding_window_is_overdrawn, a_burst_of_failures_gets_only_the_reserve,
+      retries_that_wait_draw_on_the_last_minute, a_waiting_retry_probes_only_with_an_ordinary_token,
+      a_broken_kind_gets_half_of_the_budget_and_opens_no_breaker, a_kind_ignores_ids_and_the_query,
+      only_a_response_that_was_not_cut_is_a_success,
       successes_earn_for_one_window_and_a_429_earns_nothing,
       a_token_is_held_until_sent_and_then_counts_for_one_window,
       a_retry_that_is_never_sent_returns_its_token, without_a_budget_every_failure_is_retried,

@@ -41,9 +41,35 @@ START_TEST(failures_are_retried_until_attempts_run_out)
         ck_assert_int_eq(rig.now, times[i]);
         ck_assert_int_eq(step.attempt, i + 1);
         ck_assert_int_eq(step.time_left, 30 * SECOND - times[i]);
-        report(call, status(503));
+        report(call, status(500));
     }
     ck_assert(ends(call, ANSWER_RESPONSE, STOP_ATTEMPTS));
+}
+END_TEST
+
+static struct call *fail_three_times()
+{
+    rig_start(1);
+    return play(play(play(begin("GET"), status(503)), status(503)), status(503));
+}
+
+START_TEST(after_three_503s_the_last_attempt_waits_for_a_success_or_a_long_silence)
+{
+    send_attempt(fail_three_times());
+    ck_assert_int_eq(rig.now, 3300 * MS);
+
+    struct call *call = fail_three_times();
+    pass(SECOND);
+    ck_assert(waits(call));
+    serve(1, 200);
+    send_attempt(call);
+    ck_assert_int_eq(rig.now, 1300 * MS);
+
+    call = fail_three_times();
+    pass(2 * SECOND);
+    serve(1, 503);
+    send_attempt(call);
+    ck_assert_int_eq(rig.now, rig.breaker.max_wait);
 }
 END_TEST
 
@@ -318,6 +344,7 @@ START_TEST(a_failure_that_says_stop_is_not_retried)
 END_TEST
 
 SUITE("call", a_status_that_is_not_listed_is_a_success, failures_are_retried_until_attempts_run_out,
+      after_three_503s_the_last_attempt_waits_for_a_success_or_a_long_silence,
       the_method_and_conditions_say_what_is_repeatable, a_post_of_which_no_byte_went_is_tried_again,
       a_post_counts_as_sent_on_any_sign_of_it, the_first_no_is_the_stop_reason,
       a_read_gets_the_last_real_response_and_a_write_in_doubt_does_not,

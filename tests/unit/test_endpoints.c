@@ -1,9 +1,17 @@
+#include <stdio.h>
+
+#include "policy/gate_state.h"
 #include "policy_rig.h"
 #include "suites.h"
 
 static int endpoint_of_next_request()
 {
-    return send_attempt(begin("GET")).endpoint;
+    struct call *call = begin("GET");
+    int endpoint = send_attempt(call).endpoint;
+    report(call, status(200));
+    ck_assert(ends(call, ANSWER_RESPONSE, STOP_NONE));
+    rig.call_count--;
+    return endpoint;
 }
 
 START_TEST(requests_rotate_and_retries_do_not_skew_the_rotation)
@@ -28,6 +36,7 @@ START_TEST(a_killed_endpoint_is_gone_round_and_gets_traffic_when_it_returns)
     rig_start(2);
     struct step step = ask(play(begin("POST"), failure(OUTCOME_UNREACHABLE)));
     ck_assert(step.action == STEP_SEND && step.endpoint == 1 && step.attempt == 1);
+    report(&rig.calls[0], status(200));
     for (int i = 0; i < 800; i++, pass(10 * MS))
         ck_assert_int_eq(endpoint_of_next_request(), 1);
     rig.reachable = true;
@@ -36,15 +45,192 @@ START_TEST(a_killed_endpoint_is_gone_round_and_gets_traffic_when_it_returns)
 }
 END_TEST
 
-START_TEST(a_failing_endpoint_rests_for_max_wait)
+static void eject_first_of_two()
 {
     rig_start(2);
     rig.breaker.failures = 1;
     rig_reload();
     serve(1, 503);
+}
+
+START_TEST(a_failing_endpoint_gets_single_trials_and_repeatable_ones_first)
+{
+    eject_first_of_two();
     ck_assert_int_eq(endpoint_of_next_request() + endpoint_of_next_request(), 2);
-    pass(5 * SECOND);
+    pass(250 * MS);
+    ck_assert_int_eq(send_attempt(begin("POST")).endpoint, 1);
+    struct call *trial = begin("GET");
+    ck_assert_int_eq(send_attempt(trial).endpoint, 0);
+    pass(SECOND);
+    ck_assert_int_eq(endpoint_of_next_request() + endpoint_of_next_request(), 2);
+    report(trial, status(503));
+    ck_assert_int_eq(send_attempt(trial = begin("POST")).endpoint, 0);
+    report(trial, status(200));
+    ck_assert_int_eq(state_of(0), BREAKER_CLOSED);
+}
+END_TEST
+
+START_TEST(a_trial_ends_at_the_head_of_a_stream)
+{
+    eject_first_of_two();
+    pass(250 * MS);
+    struct call *trial = play(begin("GET"), (struct outcome){.status = 200, .unfinished = true});
+    ck_assert(ends(trial, ANSWER_RESPONSE, STOP_NONE));
     ck_assert_int_eq(endpoint_of_next_request() + endpoint_of_next_request(), 1);
+    call_finished(trial, true, rig.now);
+    ck_assert_int_eq(state_of(0), BREAKER_FAILING);
+}
+END_TEST
+
+/* One request after another. Returns how many went to the first endpoint, which takes `time`. */
+static int share_of_first(int requests, duration time, bool client_leaves)
+{
+    int share = 0;
+    for (int i = 0; i < requests; i++, rig.call_count--) {
+        struct call *call = begin("GET");
+        bool is_first = send_attempt(call).endpoint == 0;
+        share += is_first;
+        bool pauses = random_between(&rig.random, 0, 4) == 0;
+        pass(is_first && time > 0 ? time : MS + pauses * random_between(&rig.random, 0, 50 * MS));
+        if (!is_first || !client_leaves)
+            report(call, status(200));
+        call_end(call, rig.now);
+    }
+    return share;
+}
+
+START_TEST(a_hung_or_slow_endpoint_gets_almost_nothing)
+{
+    const duration times[] = {SECOND, 50 * MS, 500 * MS};
+    for (int i = 0; i < 3; i++) {
+        rig_start(2);
+        ck_assert_int_lt(share_of_first(300, times[i], i < 2), 15);
+        share_of_first(150, 0, false);
+        ck_assert_int_gt(share_of_first(200, 0, false), 80);
+    }
+}
+END_TEST
+
+START_TEST(equal_endpoints_get_equal_shares_despite_noise)
+{
+    for (int seed = 0; seed < 20; seed++) {
+        rig_start(2);
+        rig.random.state = seed;
+        int share = share_of_first(200, 0, false);
+        ck_assert(share >= 90 && share <= 110);
+    }
+}
+END_TEST
+
+START_TEST(retry_after_on_a_503_speaks_for_one_endpoint)
+{
+    rig_start(2);
+    struct outcome busy = {.status = 503, .retry_after = 10 * SECOND};
+    struct call *call = play(begin("GET"), busy);
+    ck_assert_int_eq(send_attempt(call).endpoint, 1);
+    report(call, status(500));
+    ck_assert_int_eq(send_attempt(call).endpoint, 1);
+    ck_assert_int_eq(rig.now, 300 * MS);
+    report(call, busy);
+    send_attempt(call);
+    ck_assert_int_eq(rig.now, 10700 * MS);
+
+    rig_start(2);
+    busy.retry_after = 120 * SECOND;
+    call = play(play(begin("GET"), busy), failure(OUTCOME_UNREACHABLE));
+    ck_assert(ends(call, ANSWER_RESPONSE, STOP_RETRY_AFTER));
+
+    rig_start(2);
+    set_status(&rig.policy.retry.rejected, busy.status = 429);
+    ck_assert(ends(play(begin("GET"), busy), ANSWER_RESPONSE, STOP_RETRY_AFTER));
+}
+END_TEST
+
+START_TEST(a_preferred_endpoint_is_used_while_its_breaker_is_closed)
+{
+    rig_start(3);
+    struct request_facts facts = facts_of("GET");
+    facts.preferred = rig.endpoints[2];
+    for (int i = 0; i < 5; i++)
+        ck_assert_int_eq(send_attempt(begin_with(facts)).endpoint, 2);
+    ck_assert_int_ne(send_attempt(play(begin_with(facts), failure(OUTCOME_UNREACHABLE))).endpoint,
+                     2);
+}
+END_TEST
+
+static struct breaker *endpoint_numbered(int number)
+{
+    char name[16];
+    snprintf(name, sizeof name, "%d", number);
+    return gate_endpoint(rig.plan.gate, name);
+}
+
+START_TEST(the_most_endpoints_take_turns_and_are_each_tried_once)
+{
+    rig_start(ENDPOINTS_MAX);
+    struct breaker *endpoints[ENDPOINTS_MAX];
+    for (int i = 0; i < ENDPOINTS_MAX; i++)
+        endpoints[i] = endpoint_numbered(i);
+    rig.plan.endpoints = endpoints;
+    for (int i = 0; i < ENDPOINTS_MAX; i++)
+        ck_assert_int_eq(endpoint_of_next_request(), i);
+    struct call *call = begin("POST");
+    for (int i = 0; i < ENDPOINTS_MAX; i++)
+        play(call, failure(OUTCOME_UNREACHABLE));
+    ck_assert(waits(call) && waiting() == 1 && rig.now == 0);
+}
+END_TEST
+
+START_TEST(waiting_calls_follow_a_reload_at_a_pace)
+{
+    rig_start(1);
+    struct call *calls = queue_behind_closed_port(100);
+    pass(2 * SECOND);
+    struct policy hasty = default_policy();
+    hasty.retry.max_attempts = 1;
+    struct plan newer = {rig.plan.gate, &hasty, &rig.endpoints[1], 1, nullptr};
+    for (int i = 0; i < 100; i++, pass(0)) {
+        ck_assert(!call_is_in_flight(&calls[i]));
+        call_follow(&calls[i], &newer, rig.now);
+    }
+    pass(SECOND);
+    ck_assert(rig.wakes > 45 && rig.wakes < 60);
+    ck_assert_int_eq(start_attempt(&calls[0]).time_left, 27 * SECOND);
+    report(&calls[0], failure(OUTCOME_BROKEN));
+    ck_assert(waits(&calls[0]));
+}
+END_TEST
+
+START_TEST(a_follower_keeps_its_age)
+{
+    rig_start(1);
+    struct call *call = queue_behind_closed_port(1);
+    pass(2 * SECOND);
+    struct plan newer = rig.plan;
+    newer.endpoints = &rig.endpoints[1];
+    call_follow(call, &newer, rig.now);
+    play(call, failure(OUTCOME_UNREACHABLE));
+    ck_assert(ends_at(call, 5 * SECOND, ANSWER_UNREACHABLE, STOP_UNAVAILABLE));
+}
+END_TEST
+
+START_TEST(released_endpoints_leave_nothing_behind)
+{
+    rig_start(1);
+    struct gate *gate = rig.plan.gate;
+    for (int i = 0; i < RIG_ENDPOINTS; i++)
+        gate_endpoint_release(gate, rig.endpoints[i]);
+    for (int i = 0; i < 200; i++) {
+        rig.endpoints[0] = endpoint_numbered(i);
+        struct call *call = queue_behind_closed_port(1);
+        struct gate_step probe = gate_next(gate, rig.now = gate_due(gate));
+        call_end(call, rig.now);
+        gate_endpoint_release(gate, rig.endpoints[0]);
+        ck_assert(probe.action == GATE_PROBE && gate->endpoint_names != nullptr);
+        gate_probed(gate, probe.endpoint, false, rig.now);
+    }
+    ck_assert(gate->endpoint_names == nullptr && gate->backlogs == nullptr);
+    ck_assert(TAILQ_EMPTY(&gate->watched) && gate_due(gate) == NEVER);
 }
 END_TEST
 
@@ -54,9 +240,10 @@ START_TEST(requests_wait_when_all_are_down_and_go_to_the_first_that_returns)
     struct call *call = play(begin("POST"), failure(OUTCOME_UNREACHABLE));
     ck_assert(waits(play(call, failure(OUTCOME_UNREACHABLE))));
     pass(SECOND);
-    gate_probed(rig.plan.gate, rig.endpoints[1], true, rig.now);
+    answer_probes_from(1);
+    instant back = rig.now;
     ck_assert_int_eq(send_attempt(call).endpoint, 1);
-    ck_assert_int_eq(rig.now, SECOND);
+    ck_assert_int_eq(rig.now, back);
 }
 END_TEST
 
@@ -84,7 +271,7 @@ START_TEST(calls_from_before_a_reload_wait_for_their_own_endpoints)
     struct call after;
     call_begin(&after, &reloaded, facts_of("GET"), &rig.random, 1, rig.now);
     ck_assert(waits(play(&after, failure(OUTCOME_UNREACHABLE))));
-    gate_probed(rig.plan.gate, rig.endpoints[1], true, rig.now);
+    answer_probes_from(1);
     ck_assert(ends(play(&after, status(200)), ANSWER_RESPONSE, STOP_NONE));
     pass(SECOND);
     ck_assert(waits(before) && rig.wakes == 1);
@@ -93,7 +280,13 @@ END_TEST
 
 SUITE("endpoints", requests_rotate_and_retries_do_not_skew_the_rotation,
       a_killed_endpoint_is_gone_round_and_gets_traffic_when_it_returns,
-      a_failing_endpoint_rests_for_max_wait,
+      a_failing_endpoint_gets_single_trials_and_repeatable_ones_first,
+      a_trial_ends_at_the_head_of_a_stream, a_hung_or_slow_endpoint_gets_almost_nothing,
+      equal_endpoints_get_equal_shares_despite_noise, retry_after_on_a_503_speaks_for_one_endpoint,
+      a_preferred_endpoint_is_used_while_its_breaker_is_closed,
+      the_most_endpoints_take_turns_and_are_each_tried_once,
+      waiting_calls_follow_a_reload_at_a_pace, a_follower_keeps_its_age,
+      released_endpoints_leave_nothing_behind,
       requests_wait_when_all_are_down_and_go_to_the_first_that_returns,
       unavailable_sends_a_repeatable_request_to_each_other_endpoint_once,
       calls_from_before_a_reload_wait_for_their_own_endpoints)

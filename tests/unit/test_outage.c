@@ -1,6 +1,7 @@
 /* The breaker, waiting and the release, at one endpoint. */
 #include <stdlib.h>
 
+#include "policy/gate_state.h"
 #include "policy_rig.h"
 #include "suites.h"
 
@@ -86,7 +87,7 @@ START_TEST(while_it_fails_first_attempts_go_and_retries_wait_with_their_tokens)
         keep_failing_for(50 * MS);
         ck_assert(waits(call));
     }
-    ck_assert(waiting() == 1 && tokens_left() == 99);
+    ck_assert(waiting() == 1 && rig.plan.gate->budget.total.held == 1);
     ck_assert_int_eq(ask(play(begin("GET"), failure(OUTCOME_STALE))).action, STEP_SEND);
     serve(1, 200);
     send_attempt(call);
@@ -221,7 +222,7 @@ START_TEST(with_no_max_wait_a_refusal_is_answered_at_once)
 }
 END_TEST
 
-START_TEST(the_backlog_leaves_oldest_first_over_half_the_outage)
+START_TEST(prompt_answers_speed_the_release_which_goes_oldest_first)
 {
     rig_start(1);
     struct call *calls = queue_behind_closed_port(100);
@@ -229,51 +230,110 @@ START_TEST(the_backlog_leaves_oldest_first_over_half_the_outage)
     ck_assert_int_eq(ask(begin("POST")).action, STEP_SEND);
     for (int i = 0; i < 100; i++) {
         ck_assert(ends(play(&calls[i], status(200)), ANSWER_RESPONSE, STOP_NONE));
-        ck_assert_int_eq(rig.now, closed + i * (closed / 2 / 100));
+        ck_assert_int_eq(rig.now, closed + i * (closed / 250));
     }
 }
 END_TEST
 
-START_TEST(four_stay_unanswered_for_a_second_at_most)
-{
-    rig_start(1);
-    struct call *calls = queue_behind_closed_port(8);
-    recover_after(200 * MS);
-    pass(900 * MS);
-    ck_assert_int_eq(rig.wakes, 4);
-    ck_assert(ends(play(&calls[2], status(200)), ANSWER_RESPONSE, STOP_NONE));
-    pass(99 * MS);
-    ck_assert_int_eq(rig.wakes, 5);
-    pass(200 * MS);
-    ck_assert_int_eq(rig.woken_at[5], rig.woken_at[0] + SECOND);
-}
-END_TEST
-
-START_TEST(a_slow_service_still_gets_the_backlog_evenly_within_twice_max_wait)
+START_TEST(a_silent_service_gets_the_backlog_as_fast_as_it_came)
 {
     rig_start(1);
     queue_behind_closed_port(500);
     instant closed = recover_after(SECOND);
-    pass(10 * SECOND);
-    ck_assert_int_eq(rig.woken_at[499], closed + 10 * SECOND);
-    for (int i = 5; i < 500; i++)
-        ck_assert(llabs(rig.woken_at[i] - rig.woken_at[i - 1] - 20 * MS) < MS);
+    pass(2 * SECOND);
+    for (int i = 1; i < 500; i++)
+        ck_assert_int_eq(rig.woken_at[i] - rig.woken_at[i - 1], closed / (i < 4 ? 1250 : 500));
 }
 END_TEST
 
-START_TEST(opening_again_with_a_backlog_is_the_same_outage)
+static void start_with_auto()
+{
+    rig_start(1);
+    rig.breaker.max_wait = MAX_WAIT_AUTO;
+    rig_reload();
+}
+
+START_TEST(the_release_hurries_to_meet_the_deadline)
+{
+    start_with_auto();
+    queue_behind_closed_port(500);
+    recover_after(19 * SECOND);
+    pass(9 * SECOND);
+    ck_assert_int_eq(rig.wakes, 500);
+}
+END_TEST
+
+START_TEST(a_second_restart_starts_its_own_clock)
 {
     rig_start(1);
     struct call *calls = queue_behind_closed_port(100);
-    recover_after(4 * SECOND);
-    serve(10, 503);
-    ck_assert(waits(&calls[0]));
-    keep_failing_for(SECOND);
-    ck_assert(ends(&calls[99], ANSWER_UNREACHABLE, STOP_UNAVAILABLE));
-    ck_assert(ends(play(begin("GET"), status(503)), ANSWER_RESPONSE, STOP_BREAKER));
-    serve(1, 200);
-    serve(10, 503);
-    ck_assert(waits(play(begin("GET"), status(503))));
+    instant closed = recover_after(4 * SECOND);
+    rig.reachable = false;
+    struct call *fresh = play(begin("POST"), failure(OUTCOME_UNREACHABLE));
+    pass(2 * SECOND);
+    ck_assert(waits(fresh) && waits(begin("POST")));
+    ck_assert(ends_at(&calls[99], closed + 5 * SECOND, ANSWER_UNREACHABLE, STOP_UNAVAILABLE));
+}
+END_TEST
+
+START_TEST(auto_waits_long_only_for_what_looks_like_a_restart)
+{
+    start_with_auto();
+    ck_assert(
+        ends_at(queue_behind_closed_port(1), 20 * SECOND, ANSWER_UNREACHABLE, STOP_UNAVAILABLE));
+    start_with_auto();
+    rig.policy.retry.deadline = 6 * SECOND;
+    ck_assert(
+        ends_at(queue_behind_closed_port(1), 5 * SECOND, ANSWER_UNREACHABLE, STOP_UNAVAILABLE));
+
+    for (int code = 500; code <= 504; code += code == 500 ? 2 : 1) {
+        start_with_auto();
+        rig.policy.retry.max_attempts = 1000;
+        rig.policy.backoff.max = 100 * MS;
+        serve(10, code);
+        struct call *call = play(begin("GET"), status(code));
+        while (await(call).action == STEP_SEND)
+            report(call, status(code));
+        ck_assert_int_eq(rig.now / SECOND, code == 502 || code == 503 ? 20 : 5);
+    }
+}
+END_TEST
+
+START_TEST(calls_past_the_limit_do_not_wait)
+{
+    rig_start(1);
+    gate_limit_waiting(rig.plan.gate, 3);
+    struct call *calls = queue_behind_closed_port(3);
+    ck_assert(ends(play(begin("POST"), failure(OUTCOME_UNREACHABLE)), ANSWER_UNREACHABLE,
+                   STOP_UNAVAILABLE));
+    call_end(&calls[0], rig.now);
+    ck_assert(waits(begin("POST")) && waits(&calls[1]) && waiting() == 3);
+}
+END_TEST
+
+START_TEST(news_tells_of_each_change_and_merges_a_flood)
+{
+    rig_start(1);
+    gate_want_news(rig.plan.gate);
+    gate_limit_waiting(rig.plan.gate, 3);
+    queue_behind_closed_port(3);
+    play(begin("POST"), failure(OUTCOME_UNREACHABLE));
+    ck_assert(!waits(&rig.calls[3]));
+    pass(0);
+    ck_assert(rig.news.event == NEWS_OPENED && rig.news.cause.kind == CAUSE_UNREACHABLE);
+    ck_assert_str_eq(rig.news.endpoint, "a");
+    instant closed = recover_after(SECOND);
+    ck_assert(rig.news_count == 2 && rig.news.event == NEWS_RECOVERED);
+    ck_assert(rig.news.lasted == closed && rig.news.waiting == 3 && rig.news.turned_away == 1);
+
+    for (int i = 0; i < 100; i++, pass(10 * MS)) {
+        serve(10, 503);
+        pass(10 * MS);
+        serve(1, 200);
+    }
+    pass(SECOND);
+    ck_assert(rig.news_count <= 15 && rig.news.event == NEWS_RECOVERED && rig.news.merged > 0);
+    ck_assert_int_eq(rig.news.cause.status, 503);
 }
 END_TEST
 
@@ -285,7 +345,6 @@ START_TEST(late_news_of_a_failed_connection_does_not_open_it_again)
     queue_behind_closed_port(1);
     recover_after(500 * MS);
     report(slow, failure(OUTCOME_UNREACHABLE));
-    gate_probed(rig.plan.gate, rig.endpoints[0], false, rig.now);
     ck_assert_int_eq(state_of(0), BREAKER_CLOSED);
     ck_assert_int_eq(ask(slow).action, STEP_SEND);
 }
@@ -317,9 +376,10 @@ SUITE("outage", only_failures_in_a_row_open_the_breaker,
       a_client_that_leaves_frees_its_place_and_probing_stops,
       a_port_that_stays_closed_gives_unavailable_and_then_one_try_each,
       the_deadline_holds_while_waiting, with_no_max_wait_a_refusal_is_answered_at_once,
-      the_backlog_leaves_oldest_first_over_half_the_outage,
-      four_stay_unanswered_for_a_second_at_most,
-      a_slow_service_still_gets_the_backlog_evenly_within_twice_max_wait,
-      opening_again_with_a_backlog_is_the_same_outage,
+      prompt_answers_speed_the_release_which_goes_oldest_first,
+      a_silent_service_gets_the_backlog_as_fast_as_it_came,
+      the_release_hurries_to_meet_the_deadline, a_second_restart_starts_its_own_clock,
+      auto_waits_long_only_for_what_looks_like_a_restart, calls_past_the_limit_do_not_wait,
+      news_tells_of_each_change_and_merges_a_flood,
       late_news_of_a_failed_connection_does_not_open_it_again,
       state_outlives_a_reload_and_turning_the_breaker_off_ends_the_wait)

@@ -20,7 +20,8 @@ static constexpr int STEPS_AT_ONCE = 8;
 struct client {
     struct call call;
     bool busy, repeatable, streamed, uploading, closed, has_response;
-    bool open[CALL_SLOTS], sent[CALL_SLOTS], extra[CALL_SLOTS];
+    bool open[CALL_SLOTS], sent[CALL_SLOTS], extra[CALL_SLOTS], ordinary[CALL_SLOTS];
+    bool streams;   /* its response is unfinished */
     int deliveries; /* sent, and not rejected */
     int sends, first_sends;
     duration allowed;
@@ -41,8 +42,9 @@ struct world {
     int weather; /* the kind of outcome that prevails */
     instant now;
     bool alone; /* no other thread uses the gate, so the record below is whole */
-    instant successes[EVENTS], extras[EVENTS];
-    int success_count, extra_count, answered;
+    instant successes[EVENTS], extras[EVENTS], ordinary[EVENTS];
+    int success_count, extra_count, ordinary_count, answered;
+    size_t waiting_most;
 };
 
 static void require(const struct world *world, bool holds, const char *what)
@@ -74,10 +76,14 @@ static void draw_settings(struct world *world)
         (struct backoff_rules){draw(world, JITTER_COUNT), draw_time(world, SECOND), 0, 2 * SECOND};
     policy->hedge.after.fixed = draw(world, 2) ? NEVER : draw_time(world, SECOND);
     policy->hedge.after.percentile = draw(world, 4) ? 0 : 60;
-    world->budget = (struct budget_rules){draw(world, 5) / 10.0, draw(world, 8),
-                                          SECOND + draw_time(world, 10 * SECOND)};
+    world->budget =
+        (struct budget_rules){draw(world, 5) / 10.0, draw(world, 8) / (draw(world, 2) ? 1.0 : 10.0),
+                              SECOND + draw_time(world, 10 * SECOND)};
     world->breaker =
         (struct breaker_rules){draw(world, 5), draw(world, 8) ? draw_time(world, 8 * SECOND) : 0};
+    if (draw(world, 4) == 0)
+        world->breaker.max_wait = MAX_WAIT_AUTO;
+    world->waiting_most = draw(world, 2 * CLIENTS);
 }
 
 static struct world *world_new(uint64_t seed, struct gate *shared)
@@ -87,12 +93,14 @@ static struct world *world_new(uint64_t seed, struct gate *shared)
     world->alone = shared == nullptr;
     draw_settings(world);
     struct gate *gate = world->alone ? gate_new(world->budget, world->breaker, seed, 0) : shared;
+    gate_limit_waiting(gate, world->waiting_most);
+    gate_want_news(gate);
     const char *names[RIG_ENDPOINTS] = {"a", "b", "c"};
     for (int i = 0; i < RIG_ENDPOINTS; i++)
         world->endpoints[i] = gate_endpoint(gate, names[i]);
     for (int i = 0; i < 2; i++)
-        world->plans[i] = (struct plan){gate, &world->policy, world->endpoints,
-                                        1 + draw(world, RIG_ENDPOINTS), gate_route(gate, "")};
+        world->plans[i] = (struct plan){gate, &world->policy, world->endpoints + i,
+                                        1 + draw(world, RIG_ENDPOINTS - i), gate_route(gate, "")};
     return world;
 }
 
@@ -105,16 +113,27 @@ static int count_within(const instant *times, int count, instant after)
 }
 
 /* A token can be spent as late as a deadline after it was earned, so successes count from then. */
-static void note_extra_attempt(struct world *world)
+static bool is_within_budget(const struct world *world, const instant *extras, int count,
+                             duration window)
 {
-    world->extras[world->extra_count++] = world->now;
-    instant start = world->now - world->budget.window;
+    instant start = world->now - window;
     int earned =
         count_within(world->successes, world->success_count, start - world->policy.retry.deadline);
-    double allowed = world->budget.ratio * earned +
-                     world->budget.min_per_second * (double)world->budget.window / SECOND;
-    REQUIRE(!world->alone ||
-            count_within(world->extras, world->extra_count, start) <= allowed + 1e-6);
+    double allowed =
+        world->budget.ratio * earned + world->budget.min_per_second * (double)window / SECOND;
+    return !world->alone || count_within(extras, count, start) <= allowed + 1e-6;
+}
+
+/* The first bound always holds. The second leaves out retries that waited for a breaker to close.
+ */
+static void note_extra_attempt(struct world *world, bool is_ordinary)
+{
+    world->extras[world->extra_count++] = world->now;
+    REQUIRE(is_within_budget(world, world->extras, world->extra_count, BUDGET_LONG_WINDOW));
+    if (!is_ordinary)
+        return;
+    world->ordinary[world->ordinary_count++] = world->now;
+    REQUIRE(is_within_budget(world, world->ordinary, world->ordinary_count, world->budget.window));
 }
 
 static void check_send(struct world *world, struct client *client, struct step step)
@@ -129,11 +148,20 @@ static void check_send(struct world *world, struct client *client, struct step s
     client->open[step.slot] = true;
     client->sent[step.slot] = false;
     client->extra[step.slot] = step.attempt > 1;
+    client->ordinary[step.slot] =
+        world->breaker.failures == 0 || step.hedge ||
+        client->call.plan->endpoints[step.endpoint]->state == BREAKER_FAILING;
 }
 
 static void leave(struct world *world, struct client *client)
 {
     call_end(&client->call, world->now);
+    if (client->streams) {
+        bool is_cut = draw(world, 2);
+        if (!is_cut)
+            world->successes[world->success_count++] = world->now;
+        call_finished(&client->call, is_cut, world->now);
+    }
     /* Spoils the call, in case the gate still points to it. */
     memset(&client->call, 0xff, sizeof client->call);
     client->busy = false;
@@ -170,6 +198,8 @@ static void arrive(struct world *world, struct client *client)
     struct request_facts facts = facts_of(methods[method]);
     facts.conditional = draw(world, 4) == 0;
     facts.idempotency_key = draw(world, 4) == 0;
+    facts.kind = request_kind(draw(world, 2) ? TEXT("/a") : TEXT("/b"));
+    facts.preferred = draw(world, 8) ? nullptr : world->endpoints[draw(world, RIG_ENDPOINTS)];
     facts.uploading = draw(world, 10) == 0;
     facts.client_deadline = draw(world, 5) ? NEVER : draw_time(world, 5 * SECOND) - 1;
     duration allowed = least(world->policy.retry.deadline, facts.client_deadline);
@@ -192,7 +222,7 @@ static void write_attempt(struct world *world, struct client *client, int slot)
     client->deliveries++;
     client->sends++;
     if (client->extra[slot])
-        note_extra_attempt(world);
+        note_extra_attempt(world, client->ordinary[slot]);
     else
         client->first_sends++;
     REQUIRE(client->first_sends <= 1);
@@ -234,7 +264,8 @@ static void move_attempt(struct world *world, struct client *client, int slot)
     client->open[slot] = false;
     client->has_response |= outcome.kind == OUTCOME_RESPONSE;
     client->deliveries -= outcome.status == 429;
-    if (outcome.status == 200)
+    client->streams = outcome.unfinished = outcome.status == 200 && draw(world, 4) == 0;
+    if (outcome.status == 200 && !outcome.unfinished)
         world->successes[world->success_count++] = world->now;
     call_report(&client->call, slot, outcome, world->now);
 }
@@ -255,6 +286,9 @@ static void poke(struct world *world, struct client *client)
         call_uploaded(&client->call, world->now);
     } else if (client->open[0] || client->open[1]) {
         move_attempt(world, client, client->open[slot] ? slot : 1 - slot);
+    } else if (draw(world, 10) == 0) {
+        REQUIRE(!call_is_in_flight(&client->call));
+        call_follow(&client->call, &world->plans[draw(world, 2)], world->now);
     }
     advance(world, client);
 }
@@ -310,6 +344,7 @@ static void *play_world(void *argument)
         else
             poke(world, &world->clients[draw(world, CLIENTS)]);
         run_gate(world);
+        REQUIRE(!world->alone || gate_waiting(world->plans[0].gate) <= world->waiting_most);
     }
     for (int i = 0; i < CLIENTS; i++)
         if (world->clients[i].busy)
@@ -322,12 +357,18 @@ static void *play_world(void *argument)
 static void check_all_came_back(const struct world *world)
 {
     struct gate *gate = world->plans[0].gate;
-    REQUIRE(gate->budget.held == 0 && gate_waiting(gate) == 0);
+    REQUIRE(gate->budget.total.held == 0 && gate->budget.recent.held == 0 &&
+            gate_waiting(gate) == 0);
     for (const struct backlog *backlog = gate->backlogs; backlog != nullptr;
          backlog = backlog->next)
-        REQUIRE(backlog->unanswered_count == 0 && backlog->by_attempts.count == 0);
+        REQUIRE(backlog->release.unanswered == 0 && backlog->members == 0 &&
+                backlog->by_attempts.count == 0);
+    for (int i = 0; i < RIG_ENDPOINTS; i++)
+        REQUIRE(world->endpoints[i]->load.in_flight == 0 && !world->endpoints[i]->on_trial);
     struct gate_step step = gate_next(gate, gate->now + 60 * SECOND);
-    REQUIRE(step.action == GATE_SLEEP && step.at == NEVER);
+    for (int i = 0; i < RIG_ENDPOINTS && step.action == GATE_NEWS; i++)
+        step = gate_next(gate, 0);
+    REQUIRE(step.action == GATE_SLEEP && step.at == NEVER && gate->backlogs == nullptr);
 }
 
 START_TEST(no_order_of_events_breaks_a_promise)

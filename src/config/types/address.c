@@ -8,6 +8,7 @@
 #include "config/types/types.h"
 #include "config/words.h"
 
+static constexpr int URLS_MAX = 64;
 static constexpr int NO_PORT = -1;
 static constexpr int PORT_MAX = 65535;
 static constexpr int HTTP_PORT = 80;
@@ -185,14 +186,14 @@ static struct text take_url(struct text *rest)
 
 static bool read_endpoints(struct reading *reading, struct text rest, void *value)
 {
-    struct endpoint items[ENDPOINTS_MAX];
+    struct endpoint items[URLS_MAX];
     size_t count = 0;
     while (rest.length > 0) {
         struct text url = take_url(&rest);
         if (url.length == 0)
             continue;
-        if (count == ENDPOINTS_MAX)
-            return reading_fails(reading, "more than %d endpoints", ENDPOINTS_MAX);
+        if (count == URLS_MAX)
+            return reading_fails(reading, "more than %d endpoints", URLS_MAX);
         if (!read_endpoint(reading, url, &items[count]))
             return false;
         for (size_t i = 0; i < count; i++)
