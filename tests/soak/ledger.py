@@ -67,7 +67,7 @@ class Ledger:
             self.breach("client", f"request {number} got a {response.status} for {answers}")
 
     def delivered(self, number, response):
-        was_let_go = not response.body and response.values("Soak-May-Lose-Body")
+        was_let_go = not response.body and response.field("Soak-May-Lose-Body")
         if id_of(response) is not None and not was_let_go and not matches_checksum(response):
             self.breach("body", f"the response to {number} does not match its checksum")
 

@@ -3,6 +3,7 @@
 import re
 
 TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+FIELD = re.compile(r"([^:]+):[ \t]*([^\r]*[^ \t\r]|)[ \t]*\r\n")
 CHUNKED = ("Transfer-Encoding", "chunked")
 LAST_CHUNK = b"0\r\n\r\n"
 
@@ -41,45 +42,36 @@ def request_bytes(method="GET", target="/", body=None, fields=(), version="HTTP/
 
 
 def split_fields(lines):
-    pairs = (line.split(":", 1) for line in lines.split("\r\n") if line)
-    return [(name, value.strip(" \t")) for name, value in pairs]
+    """The lines are known to be well formed."""
+    return FIELD.findall(lines)
+
+
+def split_head(head, start_line):
+    """The parts of the start line, and the lines after it."""
+    if match := start_line.match(head):
+        return match.groups(), head[match.end():]
+    raise Malformed(f"malformed start line: {head.splitlines()[0]!r}")
 
 
 class Message:
-    """What requests and responses share. Fields and trailers are lists of (name, value).
-
-    The head is searched as text, since splitting every one would slow the load generators.
-    """
+    """What requests and responses share. Fields and trailers are lists of (name, value)."""
 
     body = b""
     complete = False
 
-    def __init__(self, head):
-        self._head, self._lowered = head, head.lower()
-        self.trailers = []
-
-    def _match_start_line(self, pattern):
-        if match := pattern.match(self._head):
-            return match.groups()
-        raise Malformed(f"malformed start line: {self._head.splitlines()[0]!r}")
-
-    @property
-    def fields(self):
-        return split_fields(self._head.partition("\r\n")[2])
+    def __init__(self, lines):
+        self.fields, self.trailers = split_fields(lines), []
+        self._by_name = {name.lower(): value for name, value in self.fields}
+        self._has_repeats = len(self._by_name) < len(self.fields)
 
     def values(self, name):
-        key, values, end = f"\n{name.lower()}:", [], 0
-        while (start := self._lowered.find(key, end)) >= 0:
-            end = self._head.find("\r", start)
-            values.append(self._head[start + len(key):end].strip(" \t"))
-        return values
+        return [value for key, value in self.fields if key.lower() == name.lower()]
 
     def field(self, name):
         """The value of a field that may come once at most, or None."""
-        values = self.values(name)
-        if len(values) > 1:
-            raise Malformed(f"{name} came {len(values)} times")
-        return values[0] if values else None
+        if self._has_repeats and (count := len(self.values(name))) > 1:
+            raise Malformed(f"{name} came {count} times")
+        return self._by_name.get(name.lower())
 
     def number(self, name):
         value = self.field(name)
@@ -92,7 +84,7 @@ class Message:
     @property
     def is_chunked(self):
         coding = self.field("Transfer-Encoding")
-        if coding is not None and self.values("Content-Length"):
+        if coding is not None and "content-length" in self._by_name:
             raise Malformed("framed in two ways")
         return coding is not None and coding.lower().endswith("chunked")
 
@@ -101,8 +93,8 @@ class Request(Message):
     LINE = re.compile(rf"({TOKEN}) ([^\0-\x20]+) (HTTP/1\.[01])\r\n")
 
     def __init__(self, head):
-        super().__init__(head)
-        self.method, self.target, self.version = self._match_start_line(self.LINE)
+        (self.method, self.target, self.version), lines = split_head(head, self.LINE)
+        super().__init__(lines)
 
     def __repr__(self):
         return f"<{self.method} {self.target} {self.fields} {self.body[:200]!r}>"
@@ -116,8 +108,8 @@ class Response(Message):
     LINE = re.compile(r"(HTTP/1\.[01]) ([1-9][0-9][0-9]) ([^\0\r\n]*)\r\n")
 
     def __init__(self, head):
-        super().__init__(head)
-        self.version, status, self.reason = self._match_start_line(self.LINE)
+        (self.version, status, self.reason), lines = split_head(head, self.LINE)
+        super().__init__(lines)
         self.status = int(status)
         self.interim = []
 
