@@ -13,18 +13,30 @@ static int escaped_byte(struct text rest)
     return is_escape ? (int)(hex_value(at[1]) * 16 + hex_value(at[2])) : -1;
 }
 
+/* For speed: most segments end at the first byte that has a meaning. Returns how many it copied. */
+static size_t copy_plain(struct text text, char *into)
+{
+    static const bool has_meaning[UINT8_MAX + 1] = {['/'] = true, ['%'] = true, [';'] = true};
+    size_t length = 0;
+    for (; length < text.length && !has_meaning[(uint8_t)text.at[length]]; length++)
+        into[length] = text.at[length];
+    return length;
+}
+
 /* Returns the choices that it met, and those that it would raise if it is a dot segment. */
 static unsigned take_segment(struct text *from, struct segment *segment, unsigned reading)
 {
-    struct text rest = *from;
-    size_t length = 0;
+    size_t length = copy_plain(text_first(*from, SEGMENT_MAX), segment->bytes);
+    struct text rest = text_after(*from, length);
     unsigned met = 0;
     while (rest.length > 0) {
         char byte = rest.at[0];
+        if (byte == '/') {
+            rest = text_after(rest, 1);
+            break;
+        }
         int escaped = escaped_byte(rest);
         rest = text_after(rest, escaped < 0 ? 1 : ESCAPE_LENGTH);
-        if (byte == '/')
-            break;
         if (byte == ';') {
             met |= KEEPS_DOTS_WITH_PARAMETERS;
         } else if (escaped == '/') {
