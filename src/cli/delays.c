@@ -5,8 +5,8 @@
 
 #include "base/memory.h"
 #include "cli/planning.h"
-#include "sim/schedule_report.h"
-#include "sim/terminal.h"
+#include "sim/delays/schedule_report.h"
+#include "sim/report/terminal.h"
 
 static const char DESCRIPTION[] =
     "Prints the delay before each retry, the running total, and where the deadline cuts in,\n"

@@ -10,10 +10,10 @@
 #include "base/memory.h"
 #include "base/message.h"
 #include "cli/planning.h"
-#include "sim/built_in.h"
-#include "sim/export.h"
-#include "sim/page.h"
-#include "sim/terminal.h"
+#include "sim/engine/built_in.h"
+#include "sim/report/export.h"
+#include "sim/report/page.h"
+#include "sim/report/terminal.h"
 
 static constexpr duration PROGRESS_AFTER = SECOND;
 static constexpr duration PROGRESS_EVERY = 100 * MILLISECOND;

@@ -80,7 +80,9 @@ bool admission_take_token(struct call *call)
     bool is_broken = kinds_is_broken(&gate->kinds, call->kind);
     if (is_broken && budget_is_half_used(&gate->budget, gate->now))
         return false;
-    enum token wanted = !is_broken && must_wait(call) ? TOKEN_WAITING : TOKEN_ORDINARY;
+    /* A service that times out is likely overloaded, and more retries would keep it so. */
+    bool waits = !is_broken && must_wait(call) && !outage_of(call).timed_out;
+    enum token wanted = waits ? TOKEN_WAITING : TOKEN_ORDINARY;
     call->token = budget_take(&gate->budget, wanted, gate->now);
     return call->token != TOKEN_NONE;
 }

@@ -15,6 +15,10 @@ static constexpr int PROMPT_WITHIN = 2; /* times the best answer */
 /* The share of the oldest request's remaining time within which the release tries to end. */
 static constexpr double TIME_LEFT_USED = 0.75;
 
+/* A service that was timing out still works through its own queue, and a backlog that left as fast
+ * as it came would keep it from catching up. */
+static constexpr duration SPAN_AFTER_TIMEOUTS = 10 * SECOND;
+
 /* Timers fire late, so a release may catch up by this much. Any more would be a burst. */
 static constexpr duration CATCH_UP = 5 * MILLISECOND;
 
@@ -77,8 +81,9 @@ static void set_pace(struct backlog *backlog)
     duration held = greatest(began - backlog->by_age.items[0].key, 0);
     duration left = FIRST_WAITER(backlog, by_age)->deadline - began;
     backlog->release.shortest = (duration)((double)held / TOP_SPEED);
-    backlog->release.longest =
-        greatest(least(held, (duration)((double)left * TIME_LEFT_USED)), backlog->release.shortest);
+    duration wanted = backlog->release.is_wary ? greatest(held, SPAN_AFTER_TIMEOUTS) : held;
+    backlog->release.longest = greatest(least(wanted, (duration)((double)left * TIME_LEFT_USED)),
+                                        backlog->release.shortest);
 }
 
 void backlog_join(struct backlog *backlog, struct waiter *waiter, instant since, int attempts,
@@ -126,13 +131,15 @@ void backlog_note_success(struct backlog *backlog, const struct waiter *waiter, 
         return;
     duration taken = now - waiter->released_at;
     backlog->release.best_answer = least(backlog->release.best_answer, taken);
-    if (taken <= PROMPT_WITHIN * backlog->release.best_answer + CATCH_UP)
+    if (!backlog->release.is_wary &&
+        taken <= PROMPT_WITHIN * backlog->release.best_answer + CATCH_UP)
         backlog->release.window++;
 }
 
 static void start_release(struct backlog *backlog, instant now)
 {
     backlog->release.began = now;
+    backlog->release.is_wary = outage_of(backlog).timed_out;
     backlog->release.count = (int64_t)backlog->by_age.count;
     backlog->release.window = FIRST_WINDOW;
     backlog->release.best_answer = NEVER;

@@ -13,6 +13,7 @@ struct backlog {
 
     struct {
         bool running;
+        bool is_wary; /* the service was timing out */
         instant began, last;
         int64_t count;              /* of all that it has had to let go */
         duration shortest, longest; /* that it may take */

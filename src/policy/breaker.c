@@ -5,6 +5,9 @@ static constexpr duration PROBE_GAP_MOST = 100 * MILLISECOND;
 
 static constexpr duration FORGOTTEN_AFTER = 20 * SECOND; /* unless max_wait is a duration */
 
+/* Timeouts that return this soon are the same overload, not a second outage. */
+static constexpr duration RELAPSE_WITHIN = 5 * SECOND;
+
 static constexpr duration TRIAL_GAP_FIRST = 250 * MILLISECOND;
 static constexpr int TRIAL_GAP_DOUBLINGS = 4;
 /* How long a trial waits for a request that could be retried, before it takes any. */
@@ -23,6 +26,7 @@ struct outage breakers_outage(struct breaker *const *breakers, int count)
         outage.like_restart |= breaker->state == BREAKER_UNREACHABLE ||
                                breaker->cause.status == BAD_GATEWAY ||
                                breaker->cause.status == SERVICE_UNAVAILABLE;
+        outage.timed_out |= breaker->cause.kind == CAUSE_TIMEOUT;
         outage.began = greatest(outage.began, breaker->outage_began);
         outage.failed_at = greatest(outage.failed_at, breaker->failed_at);
         outage.recovered_at = greatest(outage.recovered_at, breaker->recovered_at);
@@ -34,10 +38,17 @@ struct outage breakers_outage(struct breaker *const *breakers, int count)
     return outage;
 }
 
+static bool is_relapse(const struct breaker *breaker, instant now)
+{
+    return breaker->cause.kind == CAUSE_TIMEOUT && breaker->recovered_at > 0 &&
+           now < breaker->recovered_at + RELAPSE_WITHIN;
+}
+
 static void open_as(struct breaker *breaker, enum breaker_state state, instant now)
 {
     if (breaker->state == BREAKER_CLOSED) {
-        breaker->outage_began = now;
+        if (!is_relapse(breaker, now))
+            breaker->outage_began = now;
         breaker->untold_changes++;
     }
     breaker->state = state;

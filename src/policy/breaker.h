@@ -38,6 +38,7 @@ struct breaker {
 struct outage {
     bool is_total;                   /* none is closed */
     bool like_restart;               /* one cannot be reached, or last answered 502 or 503 */
+    bool timed_out;                  /* one last failed by taking too long */
     instant began;                   /* when the last of them went down */
     instant failed_at, recovered_at; /* the latest */
     int failures;                    /* in a row, over all of them; 0 if one has just succeeded */

@@ -16,7 +16,7 @@ static struct label three_digits(double amount, const char *unit)
     return trimmed(amount, (amount < 10) + (amount < 100), unit);
 }
 
-struct label format_amount(enum unit unit, double amount)
+struct label format_amount(enum amount_unit unit, double amount)
 {
     struct label label = {"-"};
     if (isnan(amount))
@@ -37,7 +37,7 @@ struct label format_time(duration length)
     return format_amount(UNIT_TIME, (double)length);
 }
 
-void format_number(struct buffer *out, enum unit unit, double amount, const char *missing)
+void format_number(struct buffer *out, enum amount_unit unit, double amount, const char *missing)
 {
     struct label label = trimmed(unit == UNIT_TIME ? amount / (double)MILLISECOND : amount, 4, "");
     buffer_add(out, text_of(isnan(amount) ? missing : label.text));

@@ -6,6 +6,7 @@ from typing import Callable
 from .scenario import Fault, Scenario
 
 TARGET_RATE = 200
+PAST_MAX_WAIT = 21  # seconds into an outage, from which no request waits
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def restart(latency=Scenario.latency, errors_before=0, errors_after=0):
         closed = Fault("refuse", 3, length)
         faults = (Fault("error", closed.start - errors_before, errors_before), closed,
                   Fault("error", closed.end, errors_after))
-        return Scenario(rate, closed.end + 6, tuple(fault for fault in faults if fault.length),
+        return Scenario(rate, closed.end + max(6, length / 2), tuple(fault for fault in faults if fault.length),
                         post_share=0.5, latency=latency)
     return scenario
 
@@ -61,7 +62,7 @@ def failures(seen):
 
 
 def outage_summary(seen):
-    slowest = seen.slowest_answer(6)
+    slowest = seen.slowest_answer(PAST_MAX_WAIT)
     return f"load {seen.fault_load():.2f}" + (f"; answers in {slowest:.2f} s" if slowest else "")
 
 
@@ -83,23 +84,25 @@ def restart_drill(name, length, scenario, target, is_met):
                  lambda seen: is_met(seen) and not seen.posts_delivered_twice())
 
 
+INVISIBLE = ("only a POST already sent fails; peak 45",
+             lambda seen: seen.failed() == seen.posts_cut_by_the_close() and seen.peak() <= 45)
+
 DRILLS = (
     Drill("flaky", 10, flaky, failures, "at most 2 fail", lambda seen: seen.failed() <= 2),
-    Drill("outage", 10, outage, outage_summary, "load 1.05; answers in 0.5 s",
-          lambda seen: seen.fault_load() <= 1.05 and seen.slowest_answer(6) <= 0.5),
+    Drill("outage", 25, outage, outage_summary, "load 1.05; answers in 0.5 s",
+          lambda seen: seen.fault_load() <= 1.05
+          and seen.slowest_answer(PAST_MAX_WAIT) <= 0.5),
     Drill("blip", 1.5, blip, lambda seen: f"{failures(seen)}; {seen.retries()} retries",
           "at most 3 fail; 360 retries", lambda seen: seen.failed() <= 3 and seen.retries() <= 360),
-    restart_drill("restart", 3.5, restart(), "only a POST already sent fails; peak 45",
-                  lambda seen: seen.failed() == seen.posts_cut_by_the_close()
-                  and seen.peak() <= 45),
+    restart_drill("restart", 3.5, restart(), *INVISIBLE),
     restart_drill("restart-slow", 3.5, restart(latency=0.2), "at most 3 fail",
                   lambda seen: seen.failed() <= 3),
     restart_drill("restart-cold", 3.5, restart(errors_after=0.5), "at most 80 fail; peak 45",
                   lambda seen: seen.failed() <= 80 and seen.peak() <= 45),
     restart_drill("restart-dying", 3.5, restart(errors_before=0.3), "peak 45",
                   lambda seen: seen.peak() <= 45),
-    restart_drill("restart-long", 5.2, restart(), "at most 120 fail",
-                  lambda seen: seen.failed() <= 120),
+    restart_drill("restart-long", 5.2, restart(), *INVISIBLE),
+    restart_drill("restart15", 15, restart(), *INVISIBLE),
     Drill("overload", 2, overload, overload_summary, "no failure after 5 s",
           lambda seen: seen.last_failure() <= 5, attempt_timeout_ms=500),
     Drill("tail", 10, tail, lambda seen: f"p99 {seen.p99() * 1000:.0f} ms; load {seen.load():.2f}",

@@ -20,19 +20,22 @@ def milliseconds(seconds):
 def spell(fault):
     return (f"{fault.kind} at {milliseconds(fault.start)} for {milliseconds(fault.length)}"
             + (f" share {fault.share:.0%}" if fault.share < 1 else "")
+            + (f" status {fault.status}" if fault.kind == "error" else "")
             + (f" latency {milliseconds(fault.latency)}" if fault.latency else ""))
 
 
+def scenario_settings(scenario, trials):
+    keys = {"trials": trials, "rate": f"{scenario.rate:g}",
+            "duration": milliseconds(scenario.duration), "posts": f"{scenario.post_share:.0%}",
+            "latency": milliseconds(scenario.latency),
+            "capacity": f"{scenario.capacity:g}" if scenario.capacity else "off",
+            "faults": ", ".join(map(spell, scenario.faults))}
+    return [f"scenario.{key}={value}" for key, value in keys.items()]
+
+
 def scenario_file(scenario):
-    return "\n".join((
-        "[scenario]",
-        f"trials = {SIMULATED_TRIALS}",
-        f"rate = {scenario.rate:g}",
-        f"duration = {milliseconds(scenario.duration)}",
-        f"posts = {scenario.post_share:.0%}",
-        f"latency = {milliseconds(scenario.latency)}",
-        f"capacity = {scenario.capacity:g}" if scenario.capacity else "",
-        f"faults = {', '.join(map(spell, scenario.faults))}\n"))
+    settings = scenario_settings(scenario, SIMULATED_TRIALS)
+    return "[scenario]\n" + "".join(each.removeprefix("scenario.") + "\n" for each in settings)
 
 
 def repeats(play):

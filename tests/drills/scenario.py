@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Fault:
-    kind: str  # error (503), slow, stall, or refuse (the port closes; work in hand is finished)
+    kind: str  # error, slow, stall, or refuse (the port closes; work in hand is finished)
     start: float
     length: float
     share: float = 1  # of attempts, for error and slow
     latency: float = 0  # for slow
+    status: int = 503  # for error
 
     @property
     def end(self):

@@ -67,7 +67,8 @@ class Service:
             return self.answer(link, b"200 OK")
         now = self.clock.now()
         self.attempts.append((now, int(request.target[1:])))
-        status = b"503 Service Unavailable" if self.striking("error", now) else b"200 OK"
+        error = self.striking("error", now)
+        status = b"%d Error" % error.status if error else b"200 OK"
         self.clock.at(self.finish_time(now), self.answer, link, status)
 
     def answer(self, link, status):

@@ -3,9 +3,9 @@
 
 #include "base/memory.h"
 #include "ini.h"
-#include "sim/export.h"
-#include "sim/page.h"
-#include "sim/terminal.h"
+#include "sim/report/export.h"
+#include "sim/report/page.h"
+#include "sim/report/terminal.h"
 #include "target.h"
 
 static bool is_small(const struct setup *setup)

@@ -3,11 +3,12 @@
 import os
 import signal
 import socket
+import time
 
 import pytest
 
-from harness import MIB, echo, reply, wait_until
-from harness.outages import Traffic, send_all, statuses
+from harness import MIB, echo, reply, stall, wait_until
+from harness.outages import Traffic, by_target, send_all, statuses
 
 
 @pytest.fixture
@@ -72,6 +73,41 @@ def test_a_failing_endpoint_is_avoided_until_it_recovers(start_sidecar, pair):
     assert len(sick.received) < 25
     served = len(sick.plays(reply(200)).received)
     wait_until(lambda: client.get() and len(sick.received) >= served + 10, "traffic to return")
+
+
+def leave_after_a_while(sidecar):
+    with sidecar.connect().send_request() as client:
+        if client.is_silent(0.4):
+            client.reset()
+
+
+def ask_for_a_short_deadline(sidecar):
+    sidecar.get("/", {"Retryd-Deadline-Ms": 400})
+
+
+@pytest.mark.parametrize("ask", [leave_after_a_while, ask_for_a_short_deadline])
+def test_a_hung_endpoint_gets_almost_nothing(start_sidecar, pair, ask):
+    pair[0].plays(stall())
+    sidecar = start_sidecar(to=pair)
+    for _ in range(150):
+        ask(sidecar)
+    assert 3 <= len(pair[0].received) <= 7
+
+
+def test_one_endpoints_retry_after_does_not_delay_a_retry_at_another(start_sidecar, pair):
+    pair[0].plays(reply(503, fields={"Retry-After": 120}))
+    sidecar = start_sidecar(to=pair)
+    assert [sidecar.get().status for _ in range(6)] == [200] * 6
+    assert pair[0].received
+
+
+def test_endpoints_that_one_path_ejected_are_soon_back(start_sidecar, start_upstream):
+    services = [start_upstream().plays(by_target({"/bug": reply(500)})) for _ in range(3)]
+    client = start_sidecar(to=services).connect()
+    assert {client.post("/bug").status for _ in range(60)} == {500}
+    time.sleep(0.3)
+    assert {client.get().status for _ in range(30)} == {200}
+    assert all("/" in each.targets for each in services)
 
 
 @pytest.mark.parametrize("first_back", [0, 1])

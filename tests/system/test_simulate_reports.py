@@ -119,7 +119,7 @@ def test_the_picture_in_the_docs_is_the_pages_first(page):
     picture = page("herd", "--compare").first_picture()
     assert ElementTree.fromstring(picture).tag == "{http://www.w3.org/2000/svg}svg"
     saved = (SOURCE_ROOT / "docs" / "herd.svg").read_text()
-    assert picture == saved, "make it again with the command in docs/planning.md"
+    assert picture == saved, "make it again with the command in docs/tuning.md"
 
 
 def test_the_settings_on_the_page_play_the_same_again(page, tmp_path):

@@ -198,3 +198,35 @@ def test_an_attempt_that_times_out_on_the_wire_still_loads_the_service(tmp_path)
     scenario.write_text("[scenario]\nburst = 1\ntrip = 1s\n[retry]\nattempt_timeout = 100ms\n")
     run = simulate(scenario)
     assert (run["attempts"], run["failed"]) == (4, 1)
+
+
+def test_a_hung_endpoint_costs_few_requests(play):
+    run = play({"retry.deadline": "1s"}, rate=10, duration="30s", arrivals="random", trials=20,
+               endpoints=2, faults="stall endpoint 1")
+    assert 1 <= run["failed"] < 0.05 * 300
+
+
+def test_a_slow_endpoint_gets_under_one_request_in_a_hundred(play):
+    assert play(rate=200, endpoints=3, faults="slow endpoint 2 latency 500ms")["p99_ms"] == 5
+
+
+def test_traffic_goes_round_a_closed_port_and_waits_only_when_all_are_closed(play):
+    keys = {"rate": 100, "posts": "100%", "endpoints": 2}
+    one = play(faults="refuse endpoint 2 at 1s for 5s", **keys)
+    both = play(faults="refuse endpoint 2 at 1s for 5s, refuse endpoint 1 at 2s for 1s", **keys)
+    assert (one["failed"], one["saved"], both["failed"]) == (0, 0, 0)
+    assert one["failed_connects"] > 0 and 100 <= both["saved"] <= 111
+
+
+def test_each_endpoint_has_its_own_capacity(play):
+    assert play(rate=150, capacity=100, endpoints=2)["p99_ms"] == 5
+
+
+def test_a_fault_cannot_name_an_endpoint_that_is_not_there(retryd):
+    result = retryd("simulate", "flaky", "--set", "scenario.faults=stall endpoint 2")
+    assert result.returncode == 2 and "scenario.endpoints" in result.stderr
+
+
+def test_three_quarters_of_the_connections_may_wait(play):
+    run = play({"limits.max_connections": 100}, burst=200, faults="refuse for 2s")
+    assert (run["saved"], run["failed"]) == (75, 125)

@@ -2,27 +2,27 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "sim/agenda.h"
-#include "sim/ledger.h"
-#include "sim/size.h"
-#include "sim/study.h"
+#include "sim/engine/size.h"
+#include "sim/engine/stats.h"
+#include "sim/engine/timer_queue.h"
+#include "sim/report/study.h"
 #include "suites.h"
 
 START_TEST(timers_come_in_order_of_time_then_of_setting)
 {
-    struct agenda agenda = {};
-    struct timer timers[4] = {};
+    struct timer_queue queue = {};
+    struct sim_timer timers[4] = {};
     for (size_t i = 0; i < COUNT_OF(timers); i++)
-        agenda_set(&agenda, &timers[i], 20);
-    agenda_set(&agenda, &timers[0], NEVER);
-    agenda_set(&agenda, &timers[3], 10);
-    ck_assert_ptr_eq(agenda_advance(&agenda), &timers[3]);
-    ck_assert_ptr_eq(agenda_advance(&agenda), &timers[1]);
-    agenda_set(&agenda, &timers[0], 5);
-    ck_assert_ptr_eq(agenda_advance(&agenda), &timers[2]);
-    ck_assert_ptr_eq(agenda_advance(&agenda), &timers[0]);
-    ck_assert_int_eq(agenda.now, 20);
-    agenda_free(&agenda);
+        timer_queue_set(&queue, &timers[i], 20);
+    timer_queue_set(&queue, &timers[0], NEVER);
+    timer_queue_set(&queue, &timers[3], 10);
+    ck_assert_ptr_eq(timer_queue_advance(&queue), &timers[3]);
+    ck_assert_ptr_eq(timer_queue_advance(&queue), &timers[1]);
+    timer_queue_set(&queue, &timers[0], 5);
+    ck_assert_ptr_eq(timer_queue_advance(&queue), &timers[2]);
+    ck_assert_ptr_eq(timer_queue_advance(&queue), &timers[0]);
+    ck_assert_int_eq(queue.now, 20);
+    timer_queue_free(&queue);
 }
 END_TEST
 
@@ -30,39 +30,39 @@ START_TEST(the_next_timer_is_the_earliest_at_any_distance)
 {
     constexpr int TIMERS = 50;
     constexpr int ROUNDS = 20000;
-    struct agenda agenda = {};
-    struct timer timers[TIMERS] = {};
+    struct timer_queue queue = {};
+    struct sim_timer timers[TIMERS] = {};
     struct random random = {1};
     for (int round = 0; round < ROUNDS; round++) {
         for (int moved = 0; moved < 2; moved++) {
             duration reach = (duration)1 << random_between(&random, 0, 40);
-            instant at = agenda.now + random_between(&random, 0, reach);
-            agenda_set(&agenda, &timers[random_between(&random, 0, TIMERS - 1)], at);
+            instant at = queue.now + random_between(&random, 0, reach);
+            timer_queue_set(&queue, &timers[random_between(&random, 0, TIMERS - 1)], at);
         }
         instant earliest = NEVER;
         for (int i = 0; i < TIMERS; i++)
             earliest = least(earliest, timers[i].is_set ? timers[i].at : NEVER);
-        if (agenda_advance(&agenda)->at != earliest || agenda.now != earliest)
+        if (timer_queue_advance(&queue)->at != earliest || queue.now != earliest)
             ck_abort_msg("round %d is out of order", round);
     }
-    agenda_free(&agenda);
+    timer_queue_free(&queue);
 }
 END_TEST
 
 START_TEST(a_timer_that_keeps_moving_leaves_no_pile)
 {
     constexpr int MOVES = 3000000;
-    struct agenda agenda = {};
-    struct timer still = {};
-    struct timer moving = {};
-    agenda_set(&agenda, &still, SECOND);
+    struct timer_queue queue = {};
+    struct sim_timer still = {};
+    struct sim_timer moving = {};
+    timer_queue_set(&queue, &still, SECOND);
     for (int i = 1; i <= MOVES; i++)
-        agenda_set(&agenda, &moving, i);
-    ck_assert_uint_lt(agenda.count, MOVES / 2);
-    ck_assert_ptr_eq(agenda_advance(&agenda), &still);
-    ck_assert_ptr_eq(agenda_advance(&agenda), &moving);
-    ck_assert_int_eq(agenda.now, MOVES);
-    agenda_free(&agenda);
+        timer_queue_set(&queue, &moving, i);
+    ck_assert_uint_lt(queue.count, MOVES / 2);
+    ck_assert_ptr_eq(timer_queue_advance(&queue), &still);
+    ck_assert_ptr_eq(timer_queue_advance(&queue), &moving);
+    ck_assert_int_eq(queue.now, MOVES);
+    timer_queue_free(&queue);
 }
 END_TEST
 
@@ -84,7 +84,7 @@ END_TEST
 START_TEST(the_peak_is_that_of_counting_every_window)
 {
     constexpr int ATTEMPTS = 2000;
-    struct ledger *ledger = must_zeroed(sizeof *ledger);
+    struct run_stats *stats = must_zeroed(sizeof *stats);
     struct random random = {1};
     instant times[ATTEMPTS];
     int64_t most = 0;
@@ -92,13 +92,13 @@ START_TEST(the_peak_is_that_of_counting_every_window)
     for (int i = 0, oldest = 0; i < ATTEMPTS; i++) {
         now += random_between(&random, 0, i % 100 == 0 ? 200 : 4) * MILLISECOND;
         times[i] = now;
-        ledger_attempt(ledger, ATTEMPT_FIRST, now);
+        stats_attempt(stats, ATTEMPT_FIRST, now);
         while (oldest < i && times[oldest] <= now - PEAK_WINDOW_MS * MILLISECOND)
             oldest++;
         most = greatest(most, i - oldest + 1);
-        ck_assert_int_eq(ledger->trial.peak.most, most);
+        ck_assert_int_eq(stats->trial.peak.most, most);
     }
-    free(ledger);
+    free(stats);
 }
 END_TEST
 
