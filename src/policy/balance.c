@@ -27,7 +27,9 @@ bool balance_has(const struct call *call, enum breaker_state state)
     return false;
 }
 
-static int draw_among(const struct call *call, typeof(is_usable) *fits, enum breaker_state state,
+typedef bool endpoint_test(const struct call *call, int index, enum breaker_state state);
+
+static int draw_among(const struct call *call, endpoint_test *fits, enum breaker_state state,
                       struct random *random)
 {
     uint8_t found[ENDPOINTS_MAX];

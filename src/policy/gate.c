@@ -23,24 +23,23 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const struct named *)a)->name, ((const struct named *)b)->name);
 }
 
-static void *find_state(void *const *tree, const char *name)
+static struct named *find_named(void *const *tree, const char *name)
 {
     struct named **found = tfind(&(struct named){name}, tree, compare_names);
-    return found != nullptr ? (*found)->state : nullptr;
+    return found != nullptr ? *found : nullptr;
 }
 
-static void *add_state(void **tree, const char *name, size_t size)
+/* A new one's state is `size` zeros. */
+static struct named *find_or_add_named(void **tree, const char *name, size_t size)
 {
+    struct named *named = find_named(tree, name);
+    if (named != nullptr)
+        return named;
     size_t name_size = strlen(name) + 1;
-    struct named *named = must_zeroed(sizeof *named + size + name_size);
+    named = must_zeroed(sizeof *named + size + name_size);
     named->name = memcpy((char *)named->state + size, name, name_size);
     must(tsearch(named, tree, compare_names));
-    return named->state;
-}
-
-static struct named *named_of(void *state)
-{
-    return (struct named *)((char *)state - offsetof(struct named, state));
+    return named;
 }
 
 struct gate *gate_new(struct budget_rules budget, struct breaker_rules breaker, uint64_t seed,
@@ -177,11 +176,9 @@ void gate_want_news(struct gate *gate)
 struct breaker *gate_endpoint(struct gate *gate, const char *name)
 {
     pthread_mutex_lock(&gate->lock);
-    struct breaker *breaker = find_state(&gate->endpoint_names, name);
-    if (breaker == nullptr) {
-        breaker = add_state(&gate->endpoint_names, name, sizeof *breaker);
-        breaker->name = named_of(breaker)->name;
-    }
+    struct named *named = find_or_add_named(&gate->endpoint_names, name, sizeof(struct breaker));
+    struct breaker *breaker = (struct breaker *)named->state;
+    breaker->name = named->name;
     breaker->holds++;
     pthread_mutex_unlock(&gate->lock);
     return breaker;
@@ -193,8 +190,9 @@ static void drop_hold(struct gate *gate, struct breaker *breaker)
         return;
     drop_backlogs(gate, breaker);
     unwatch(gate, breaker);
-    tdelete(named_of(breaker), &gate->endpoint_names, compare_names);
-    free(named_of(breaker));
+    struct named *named = find_named(&gate->endpoint_names, breaker->name);
+    tdelete(named, &gate->endpoint_names, compare_names);
+    free(named);
 }
 
 void gate_endpoint_release(struct gate *gate, struct breaker *endpoint)
@@ -207,11 +205,11 @@ void gate_endpoint_release(struct gate *gate, struct breaker *endpoint)
 struct answer_times *gate_route(struct gate *gate, const char *name)
 {
     pthread_mutex_lock(&gate->lock);
-    struct answer_times *times = find_state(&gate->route_names, name);
-    if (times == nullptr) {
-        times = add_state(&gate->route_names, name, sizeof *times);
+    bool is_new = find_named(&gate->route_names, name) == nullptr;
+    struct named *named = find_or_add_named(&gate->route_names, name, sizeof(struct answer_times));
+    struct answer_times *times = (struct answer_times *)named->state;
+    if (is_new)
         times->threshold = NEVER;
-    }
     pthread_mutex_unlock(&gate->lock);
     return times;
 }

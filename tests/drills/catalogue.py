@@ -39,7 +39,8 @@ def restart(latency=Scenario.latency, errors_before=0, errors_after=0):
         closed = Fault("refuse", 3, length)
         faults = (Fault("error", closed.start - errors_before, errors_before), closed,
                   Fault("error", closed.end, errors_after))
-        return Scenario(rate, closed.end + max(6, length / 2), tuple(fault for fault in faults if fault.length),
+        duration = closed.end + max(6, length / 2)
+        return Scenario(rate, duration, tuple(fault for fault in faults if fault.length),
                         post_share=0.5, latency=latency)
     return scenario
 

@@ -230,3 +230,9 @@ def test_a_fault_cannot_name_an_endpoint_that_is_not_there(retryd):
 def test_three_quarters_of_the_connections_may_wait(play):
     run = play({"limits.max_connections": 100}, burst=200, faults="refuse for 2s")
     assert (run["saved"], run["failed"]) == (75, 125)
+
+
+def test_the_backlog_does_not_keep_a_quiet_service_overloaded(play):
+    run = play({"retry.attempt_timeout": "500ms"}, rate=20, capacity=30, arrivals="random",
+               duration="60s", trials=10, faults="stall at 5s for 2s")
+    assert run["failed"] > 0 and run["last_failure_ms"] < 12_000
