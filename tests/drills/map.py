@@ -19,7 +19,7 @@ from .scenario import Fault, Scenario
 
 RATES = (0.5, 2, 20, 200, 2000)
 START = 60
-TRIALS = {0.5: 1000, 2: 200, 20: 20, 200: 2, 2000: 1}  # enough that chance decides no cell
+TRIALS = {0.5: 1000, 2: 200, 20: 20, 200: 2, 2000: 1}  # quiet rates need many
 ROOMY = ("limits.max_connections=100000",)
 SERVICES = {"5 ms": {}, "200 ms": {"latency": 0.2}, "1.5 × capacity": {"spare": 1.5}}
 

@@ -11,7 +11,8 @@
 static bool is_small(const struct setup *setup)
 {
     const struct scenario *scenario = setup->scenario;
-    return (scenario_requests(scenario) + scenario->sidecars) * scenario->trials <= 64 &&
+    int64_t parts = scenario_requests(scenario) + scenario->sidecars;
+    return parts * scenario->trials <= 64 && scenario->endpoints <= 8 &&
            setup->policy.retry.max_attempts <= 8 && setup->policy.retry.deadline <= 60 * SECOND;
 }
 
