@@ -1,7 +1,7 @@
 #include "policy/backoff.h"
 
-/* With the default base, a lone request is answered within 7 s. */
-static constexpr int BASES_OF_SILENCE = 30;
+/* Five doubling delays in all. With the default base, a lone request is answered within 7 s. */
+static constexpr int BASES_OF_SILENCE = 31;
 
 duration backoff_longest_silence(const struct backoff_rules *rules)
 {

@@ -56,7 +56,7 @@ static struct call *fail_three_times()
 START_TEST(after_three_503s_the_last_attempt_waits_for_a_success_or_a_long_silence)
 {
     send_attempt(fail_three_times());
-    ck_assert_int_eq(rig.now, 3300 * MS);
+    ck_assert_int_eq(rig.now, 3400 * MS);
 
     struct call *call = fail_three_times();
     pass(SECOND);
