@@ -20,7 +20,9 @@ include src/policy/files.am
 include src/proxy/files.am
 include src/report/files.am
 include src/route/files.am
+include src/server/files.am
 include src/sim/files.am
+include src/wire/files.am
 
 CLEANFILES = compile_flags.txt
 

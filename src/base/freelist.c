@@ -23,7 +23,7 @@ void *freelist_take(struct freelist *freelist)
 
 void freelist_put(struct freelist *freelist, void *piece)
 {
-    if (freelist->count == FREELIST_ROOM) {
+    if (freelist->count == freelist->room) {
         free(piece);
         return;
     }

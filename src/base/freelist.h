@@ -1,5 +1,6 @@
-/* Spare pieces of memory of one size, for one thread. A request takes five, and under load malloc
- * keeps too few at hand. They are ordinary allocations: free and realloc work on them too. */
+/* Spare pieces of memory of one size, for one thread. A request takes several, and under load
+ * malloc keeps too few at hand. They are ordinary allocations: free and realloc work on them too.
+ */
 #ifndef RETRYD_BASE_FREELIST_H
 #define RETRYD_BASE_FREELIST_H
 
@@ -9,7 +10,7 @@ constexpr size_t PIECE_SIZE = 1024;
 constexpr int FREELIST_ROOM = 1024;
 
 struct freelist {
-    size_t count;
+    size_t count, room; /* at most FREELIST_ROOM */
     void *pieces[FREELIST_ROOM];
 };
 

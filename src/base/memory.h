@@ -6,10 +6,16 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* The structure of which `pointer` points to that member. */
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
+
 /* Passes on the result of any allocating call, unless it is nullptr. */
 [[gnu::returns_nonnull]] void *must(void *allocated);
 
 [[gnu::returns_nonnull, gnu::malloc]] void *must_zeroed(size_t size);
+
+/* For memory that the caller can do without. When it returns nullptr, some is left for `must`. */
+[[gnu::malloc]] void *memory_try(size_t size);
 
 /* Freed memory stays with the process until memory_give_back, since mapping fresh pages for each
  * large body costs more than copying the body. */

@@ -23,6 +23,13 @@ void process_prepare()
     memory_keep_freed();
 }
 
+int64_t process_descriptor_limit(void)
+{
+    struct rlimit files = {};
+    (void)getrlimit(RLIMIT_NOFILE, &files);
+    return files.rlim_cur < INT32_MAX ? (int64_t)files.rlim_cur : INT32_MAX;
+}
+
 void process_block_signals(sigset_t *before)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};

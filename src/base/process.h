@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 
 /* Standard descriptors, the limit on descriptors, SIGPIPE and the allocator. */
 void process_prepare();
@@ -17,6 +18,8 @@ void process_prepare();
 /* For the calling thread. The signals of a fault stay unblocked: if they were not, the kernel would
  * kill the process without running a sanitizer's handler. `before` may be nullptr. */
 void process_block_signals(sigset_t *before);
+
+int64_t process_descriptor_limit(void);
 
 /* How many threads can run at once, given the CPU affinity and the cgroup's quota. */
 int process_cpus();

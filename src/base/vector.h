@@ -24,9 +24,11 @@
 /* Leaves it empty and usable. */
 #define VECTOR_FREE(vector) (free((vector)->items), *(vector) = (typeof(*(vector))){})
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name that it declares
 #define VECTOR_EACH(item, vector)     \
     for (auto item = (vector)->items; \
          (vector)->count > 0 && item < (vector)->items + (vector)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 [[gnu::returns_nonnull]] void *vector_grow(void *items, size_t *capacity, size_t item_size);
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/options.h"
-#include "proxy/server.h"
+#include "server/configuration.h"
 
 static const struct command_line COMMAND_LINE = {
     .name = "check",
@@ -26,11 +26,11 @@ int check_main(int argc, char **argv)
     if (!options_parse(&options, &COMMAND_LINE, argc, argv))
         return options.exit_status;
     options.sources.needs_upstream = true;
-    struct settings *settings = settings_load(&options.sources);
-    bool valid = settings != nullptr && server_check(settings);
+    struct configuration *configuration = configuration_new(settings_load(&options.sources), 0);
+    bool valid = configuration != nullptr;
     if (valid)
-        print_settings(settings);
-    settings_free(settings);
+        print_settings(configuration->settings);
+    configuration_release(configuration);
     options_free(&options);
     return valid ? EXIT_SUCCESS : EXIT_USAGE;
 }

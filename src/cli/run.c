@@ -1,7 +1,7 @@
 #include "cli/run.h"
 
 #include "cli/options.h"
-#include "proxy/server.h"
+#include "server/server.h"
 
 int run_main(int argc, char **argv, const char *description)
 {

@@ -79,7 +79,7 @@ static bool save_page(const struct study *study, const char *path)
 static int run_study(const char *name, struct setup setup, const struct flags *flags)
 {
     const char *path = setup.scenario->path;
-    size_t route = path[0] == '\0' ? 0 : settings_route(setup.settings, text_of(path));
+    size_t route = path[0] == '\0' ? 0 : settings_match_route(setup.settings, text_of(path)).route;
     struct study *study = must_zeroed(sizeof *study);
     study->name = name;
     study->setup = setup;

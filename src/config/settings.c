@@ -79,11 +79,6 @@ void settings_free(struct settings *settings)
     free(settings);
 }
 
-size_t settings_route(const struct settings *settings, struct text path)
-{
-    return settings_match_route(settings, path).route;
-}
-
 struct route_match settings_match_route(const struct settings *settings, struct text path)
 {
     return route_tree_match(&settings->store->tree, path);

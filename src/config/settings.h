@@ -75,10 +75,7 @@ void settings_free(struct settings *settings);
 /* Every setting, a supplement's too, as an INI file with each value's origin in a comment. */
 void settings_print(const struct settings *settings, struct buffer *out);
 
-/* The index of the route for a request's path: the target without authority and query. */
-size_t settings_route(const struct settings *settings, struct text path);
-
-/* The same, and whether servers would disagree on it. The path may end in a fragment. */
+/* For a request's path: the target without authority and query. It may end in a fragment. */
 struct route_match settings_match_route(const struct settings *settings, struct text path);
 
 /* Names on stderr each setting that differs between the two and needs a restart. */

@@ -3,8 +3,6 @@
 #include <stdckdint.h>
 #include <stdlib.h>
 
-#include "base/memory.h"
-
 /* Every field of every message passes here; the length rules out most names with no comparison. */
 #define KNOWN(known, kind)                                                       \
     if (name.length == sizeof(known) - 1 && (name.at[0] | 0x20) == (known)[0] && \
@@ -19,12 +17,13 @@ enum field_kind field_kind_of(struct text name)
     KNOWN("connection", FIELD_CONNECTION);
     KNOWN("upgrade", FIELD_UPGRADE);
     KNOWN("keep-alive", FIELD_HOP_BY_HOP);
-    KNOWN("te", FIELD_HOP_BY_HOP);
+    KNOWN("te", FIELD_TE);
     KNOWN("http2-settings", FIELD_HOP_BY_HOP);
     KNOWN("proxy-connection", FIELD_HOP_BY_HOP);
     KNOWN("proxy-authenticate", FIELD_HOP_BY_HOP);
     KNOWN("proxy-authorization", FIELD_HOP_BY_HOP);
     KNOWN("expect", FIELD_EXPECT);
+    KNOWN("max-forwards", FIELD_MAX_FORWARDS);
     KNOWN("authorization", FIELD_AUTHORIZATION);
     KNOWN("if-match", FIELD_CONDITION);
     KNOWN("if-none-match", FIELD_CONDITION);
@@ -44,43 +43,9 @@ enum field_kind field_kind_of(struct text name)
     return FIELD_OTHER;
 }
 
-bool field_describes_body(struct text name)
-{
-    static const char *const names[] = {
-        "content-length",
-        "content-type",
-        "content-encoding",
-        "content-language",
-        "content-range",
-        "content-md5",
-        "content-disposition",
-        "content-location",
-        "content-digest",
-        "repr-digest",
-        "digest",
-        "etag",
-        "trailer",
-        "last-modified",
-    };
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equals_any_case(name, text_of(names[i])))
-            return true;
-    return false;
-}
-
 void fields_add(struct fields *fields, struct text name, struct text value)
 {
-    if (fields->count == fields->capacity) {
-        fields->capacity = 2 * fields->capacity + 32;
-        fields->items = must(reallocarray(fields->items, fields->capacity, sizeof(struct field)));
-    }
-    fields->items[fields->count++] = (struct field){name, text_trim(value), field_kind_of(name)};
-}
-
-void fields_free(struct fields *fields)
-{
-    free(fields->items);
-    *fields = (struct fields){};
+    *VECTOR_ADD(fields) = (struct field){name, text_trim(value), field_kind_of(name)};
 }
 
 static int compare_names(const void *first, const void *second)
@@ -98,9 +63,10 @@ static void mark_named(struct fields *fields, struct text *names, size_t count)
     qsort(names, count, sizeof *names, compare_names);
     for (size_t i = 0; i < fields->count; i++) {
         struct field *field = &fields->items[i];
-        bool frames_or_routes = field->kind == FIELD_HOST || field->kind == FIELD_CONTENT_LENGTH ||
-                                field->kind == FIELD_TRANSFER_ENCODING;
-        if (!frames_or_routes && bsearch(&field->name, names, count, sizeof *names, compare_names))
+        bool is_exempt = field->kind == FIELD_TE || field->kind == FIELD_HOST ||
+                         field->kind == FIELD_CONTENT_LENGTH ||
+                         field->kind == FIELD_TRANSFER_ENCODING;
+        if (!is_exempt && bsearch(&field->name, names, count, sizeof *names, compare_names))
             field->kind = FIELD_HOP_BY_HOP;
     }
 }
@@ -108,7 +74,7 @@ static void mark_named(struct fields *fields, struct text *names, size_t count)
 struct connection_options fields_read_connection(struct fields *fields)
 {
     struct connection_options options = {};
-    struct buffer names = {};
+    VECTOR(struct text) names = {};
     for (size_t i = 0; i < fields->count; i++) {
         if (fields->items[i].kind != FIELD_CONNECTION)
             continue;
@@ -121,12 +87,12 @@ struct connection_options fields_read_connection(struct fields *fields)
             else if (text_equals_any_case(option, TEXT("upgrade")))
                 options.upgrade = true;
             else
-                buffer_add(&names, (struct text){(const char *)&option, sizeof option});
+                *VECTOR_ADD(&names) = option;
         }
     }
-    if (names.length > 0) {
-        mark_named(fields, (struct text *)names.data, names.length / sizeof(struct text));
-        buffer_free(&names);
+    if (names.count > 0) {
+        mark_named(fields, names.items, names.count);
+        VECTOR_FREE(&names);
     }
     return options;
 }
@@ -140,6 +106,20 @@ void field_write(struct buffer *head, struct text name, struct text value)
         end = mempcpy(end, value.at, value.length);
     end[0] = '\r';
     end[1] = '\n';
+}
+
+void field_write_number(struct buffer *head, struct text name, uint64_t value)
+{
+    buffer_add(head, name);
+    buffer_add(head, TEXT(": "));
+    buffer_add_number(head, value);
+    buffer_add(head, TEXT("\r\n"));
+}
+
+bool field_may_trail(struct text name)
+{
+    enum field_kind kind = field_kind_of(name);
+    return kind == FIELD_OTHER || kind == FIELD_REQUEST_ID || kind == FIELD_TRACEPARENT;
 }
 
 size_t token_length(struct text text)
@@ -165,6 +145,14 @@ bool list_next(struct text *rest, struct text *member)
         if (member->length > 0)
             return true;
     }
+    return false;
+}
+
+bool list_has(struct text list, struct text member)
+{
+    for (struct text each; list_next(&list, &each);)
+        if (text_equals_any_case(each, member))
+            return true;
     return false;
 }
 
@@ -200,25 +188,4 @@ bool field_line_split(struct text line, struct field *field)
     field->name = text_first(line, length);
     field->value = text_after(line, length + 1);
     return true;
-}
-
-/* A bare LF ends a line here too, so that such a head is judged at once instead of awaited. */
-size_t section_length(struct text bytes, size_t *searched)
-{
-    while (*searched < bytes.length) {
-        const char *found = memchr(bytes.at + *searched, '\n', bytes.length - *searched);
-        if (found == nullptr)
-            break;
-        size_t line_end = (size_t)(found - bytes.at);
-        *searched = line_end + 1;
-        if (line_end > 0 && bytes.at[line_end - 1] == '\r')
-            line_end--;
-        if (line_end == 0 || bytes.at[line_end - 1] == '\n') {
-            size_t length = *searched;
-            *searched = 0;
-            return length;
-        }
-    }
-    *searched = bytes.length;
-    return 0;
 }

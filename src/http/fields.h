@@ -3,6 +3,9 @@
 #define RETRYD_HTTP_FIELDS_H
 
 #include "base/buffer.h"
+#include "base/vector.h"
+
+constexpr uint64_t LENGTH_UNKNOWN = UINT64_MAX;
 
 enum field_kind : uint8_t {
     FIELD_OTHER,
@@ -11,8 +14,10 @@ enum field_kind : uint8_t {
     FIELD_TRANSFER_ENCODING,
     FIELD_CONNECTION,
     FIELD_UPGRADE,
+    FIELD_TE,
     FIELD_HOP_BY_HOP, /* any other that stops here, by its nature or because Connection names it */
     FIELD_EXPECT,
+    FIELD_MAX_FORWARDS,
     FIELD_AUTHORIZATION,
     FIELD_CONDITION,
     FIELD_IDEMPOTENCY_KEY,
@@ -35,12 +40,10 @@ struct field {
 
 /* One head's fields, in order. They point into memory that the parser owns. */
 struct fields {
-    struct field *items;
-    size_t count, capacity;
+    VECTOR_MEMBERS(struct field);
 };
 
 void fields_add(struct fields *fields, struct text name, struct text value);
-void fields_free(struct fields *fields);
 
 struct connection_options {
     bool close, keep_alive, upgrade;
@@ -51,16 +54,36 @@ struct connection_options fields_read_connection(struct fields *fields);
 
 enum field_kind field_kind_of(struct text name);
 
-/* Whether the field would be untrue of a response whose body was dropped. */
-bool field_describes_body(struct text name);
+/* A receiver may merge trailers into the head, so none passes that could frame, route or steer. */
+bool field_may_trail(struct text name);
 
 void field_write(struct buffer *head, struct text name, struct text value);
+void field_write_number(struct buffer *head, struct text name, uint64_t value);
+
+/* A part of a head, by position, since its buffer moves as it grows. */
+struct span {
+    uint32_t start, length;
+};
+
+static inline struct text span_text(const struct buffer *head, struct span part)
+{
+    return text_first(text_after(buffer_text(head), part.start), part.length);
+}
+
+/* One that no field's value may hold. */
+static inline bool is_control_byte(char byte)
+{
+    return ((unsigned char)byte < ' ' && byte != '\t') || byte == 0x7f;
+}
 
 /* How many of the first bytes are token characters (RFC 9110, 5.6.2). */
 size_t token_length(struct text text);
 
 /* The next non-empty member of a comma-separated list, or false. */
 bool list_next(struct text *rest, struct text *member);
+
+/* In any letter case. */
+bool list_has(struct text list, struct text member);
 
 /* Digits and nothing else. A number past INT64_MAX gives UINT64_MAX. */
 [[nodiscard]] bool number_read(struct text text, uint64_t *number);
@@ -70,9 +93,5 @@ bool line_next(struct text *rest, struct text *line);
 
 /* Splits `name: value`. False for a folded line, or a name that is no token. */
 [[nodiscard]] bool field_line_split(struct text line, struct field *field);
-
-/* The length of a head or trailer section, with its blank line, or 0 if that has not come yet.
- * `searched` starts at 0 and carries over between calls, so a trickled head is searched once. */
-size_t section_length(struct text bytes, size_t *searched);
 
 #endif

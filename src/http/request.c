@@ -1,29 +1,52 @@
 #include "http/request.h"
 
-static struct span add_part(struct buffer *head, struct text text)
+#include "http/uri.h"
+
+static bool is_visible(struct text target)
 {
-    buffer_add(head, text);
-    return (struct span){head->length - text.length, text.length};
+    for (size_t i = 0; i < target.length; i++)
+        if ((unsigned char)target.at[i] <= ' ' || target.at[i] == 0x7f)
+            return false;
+    return target.length > 0;
 }
 
-static void read_request_line(struct request *request, const struct request_line *line)
+enum fault request_check_line(struct text method, struct text target)
 {
-    request->is_1_0 = line->is_1_0;
-    request->is_head = text_equals(line->method, TEXT("HEAD"));
-    request->method = add_part(&request->head, line->method);
-    buffer_add(&request->head, TEXT(" "));
-    request->origin = add_part(&request->head, text_first(line->target, line->origin_length));
-    struct text rest = text_after(line->target, line->origin_length);
-    request->path = add_part(&request->head, rest);
-    request->path.length = text_split(&rest, '?').length;
-    buffer_add(&request->head, TEXT(" HTTP/1.1\r\n"));
+    if (method.length == 0 || token_length(method) != method.length || !is_visible(target))
+        return FAULT_BAD_REQUEST_LINE;
+    if (text_equals(method, TEXT("CONNECT")))
+        return FAULT_CONNECT;
+    bool is_valid = text_equals(target, TEXT("*"))
+                        ? text_equals(method, TEXT("OPTIONS"))
+                        : target.at[0] == '/' || uri_authority(target).length > 0;
+    return is_valid ? FAULT_NONE : FAULT_BAD_REQUEST_LINE;
+}
+
+static struct span span_at(size_t start, size_t length)
+{
+    return (struct span){(uint32_t)start, (uint32_t)length};
+}
+
+static void read_request_line(struct request *request, struct text method, struct text target)
+{
+    request->is_head = text_equals(method, TEXT("HEAD"));
+    request->method = span_at(0, method.length);
+    request->target = request->path_and_query = span_at(method.length, target.length);
+    buffer_add(&request->head, method);
+    buffer_add(&request->head, target);
+    struct text authority = target.at[0] != '/' ? uri_authority(target) : TEXT("");
+    if (authority.length == 0)
+        return;
+    size_t start = (size_t)(authority.at - target.at), end = start + authority.length;
+    request->authority = span_at(method.length + start, authority.length);
+    request->path_and_query = span_at(method.length + end, target.length - end);
 }
 
 /* Returns where its value stands. */
-static struct span pass_field(struct request *request, const struct field *field)
+static struct span pass_field(struct request *request, struct text name, struct text value)
 {
-    field_write(&request->head, field->name, field->value);
-    return (struct span){request->head.length - field->value.length - 2, field->value.length};
+    field_write(&request->head, name, value);
+    return span_at(request->head.length - value.length - 2, value.length);
 }
 
 /* HTTP/2 is not offered on: its requests would pass through a tunnel with no retries or checks. */
@@ -64,8 +87,8 @@ static bool is_connection_scheme(struct text credentials)
 
 static void note_passed_field(struct request *request, enum field_kind kind, struct span value)
 {
-    if (kind == FIELD_HOST)
-        request->host = value;
+    if (kind == FIELD_CONTENT_LENGTH)
+        request->has_length = true;
     else if (kind == FIELD_FORWARDED_FOR)
         request->forwarded_for = value;
     else if (kind == FIELD_FORWARDED_PROTO)
@@ -80,6 +103,28 @@ static void note_passed_field(struct request *request, enum field_kind kind, str
         request->traceparent = value;
     else if (kind == FIELD_AUTHORIZATION)
         request->logs_in_connection |= is_connection_scheme(request_part(request, value));
+}
+
+/* Only TRACE and OPTIONS count their hops (RFC 9110, 7.6.2). */
+static void pass_max_forwards(struct request *request, const struct field *field)
+{
+    uint64_t hops = 0;
+    bool counts = request_is(request, TEXT("TRACE")) || request_is(request, TEXT("OPTIONS"));
+    if (!counts || !number_read(field->value, &hops)) {
+        pass_field(request, field->name, field->value);
+        return;
+    }
+    request->is_last_hop |= hops == 0;
+    field_write_number(&request->head, field->name,
+                       hops == UINT64_MAX ? INT64_MAX : hops - (hops > 0));
+}
+
+/* The authority of an absolute-form target overrules the field (RFC 9112, 3.2.2). */
+static void pass_host(struct request *request, struct text name, struct text value,
+                      struct text target)
+{
+    request->host =
+        pass_field(request, name, request->authority.length > 0 ? uri_authority(target) : value);
 }
 
 static void read_field(struct request *request, const struct field *field, bool may_upgrade)
@@ -97,30 +142,48 @@ static void read_field(struct request *request, const struct field *field, bool 
     case FIELD_RETRYD_DEADLINE:
         read_deadline(request, field->value);
         break;
+    case FIELD_TE:
+        request->accepts_trailers |= list_has(field->value, TEXT("trailers"));
+        break;
+    case FIELD_MAX_FORWARDS:
+        pass_max_forwards(request, field);
+        break;
     default:
         if (field->kind == FIELD_EXPECT && text_equals_any_case(field->value, TEXT("100-continue")))
-            request->expects_continue = !request->is_1_0;
+            request->expects_continue = true;
         else
-            note_passed_field(request, field->kind, pass_field(request, field));
+            note_passed_field(request, field->kind, pass_field(request, field->name, field->value));
     }
 }
 
-enum fault request_read(struct request *request, const struct request_line *line,
-                        struct fields *fields, struct body *body, size_t max_head)
+enum fault request_read(struct request *request, struct text method, struct text target,
+                        const struct fields *fields, bool may_upgrade)
 {
     request->deadline = NEVER;
-    read_request_line(request, line);
-    struct connection_options options = fields_read_connection(fields);
-    request->keep_alive = !options.close && (options.keep_alive || !line->is_1_0);
-    size_t hosts = 0;
+    read_request_line(request, method, target);
+    bool is_host_sound = true;
     for (size_t i = 0; i < fields->count; i++) {
-        hosts += fields->items[i].kind == FIELD_HOST;
-        read_field(request, &fields->items[i], options.upgrade && !line->is_1_0);
+        const struct field *field = &fields->items[i];
+        if (field->kind != FIELD_HOST) {
+            read_field(request, field, may_upgrade);
+        } else if (request->has_host) {
+            is_host_sound = false;
+        } else {
+            is_host_sound = uri_is_authority(field->value);
+            request->has_host = true;
+            pass_host(request, field->name, field->value, target);
+        }
     }
-    if (hosts > 1 || (hosts == 0 && !line->is_1_0) ||
-        !guard_is_host(request_part(request, request->host)))
-        return FAULT_BAD_HOST;
-    return body_begin(body, fields, line->is_1_0, max_head);
+    if (!request->has_host && request->authority.length > 0)
+        pass_host(request, TEXT("Host"), TEXT(""), target);
+    return is_host_sound ? FAULT_NONE : FAULT_BAD_HOST;
+}
+
+void request_write_path(const struct request *request, struct buffer *out)
+{
+    if (request_path(request).length == 0)
+        buffer_add(out, TEXT("/"));
+    buffer_add(out, request_part(request, request->path_and_query));
 }
 
 /* Copies the client's head from where the last copy stopped. */
@@ -151,13 +214,11 @@ static void extend_list(struct rewrite *rewrite, struct span list, struct text m
     buffer_add(rewrite->head, member);
 }
 
-static void write_clients_part(const struct request *request, const struct forwarding *forwarding,
-                               struct buffer *head)
+void request_write_fields(const struct request *request, const struct forwarding *forwarding,
+                          struct buffer *out)
 {
-    struct rewrite rewrite = {buffer_text(&request->head), 0, head};
-    /* The host of an absolute-form target would overrule the Host that was asked for. */
-    if (forwarding->replace_host && request->origin.length > 0)
-        replace(&rewrite, request->origin, request->path.length > 0 ? TEXT("") : TEXT("/"));
+    struct rewrite rewrite = {buffer_text(&request->head),
+                              request->target.start + request->target.length, out};
     bool replaces = forwarding->replace_host && request->host.start > 0;
     bool extends = forwarding->x_forwarded && forwarding->client_address.length > 0 &&
                    request->forwarded_for.start > 0;
@@ -169,6 +230,8 @@ static void write_clients_part(const struct request *request, const struct forwa
     if (replaces && !host_first)
         replace(&rewrite, request->host, forwarding->host);
     copy_until(&rewrite, rewrite.source.length);
+    if (request->host.start == 0)
+        field_write(out, TEXT("Host"), forwarding->host);
 }
 
 static void write_x_forwarded(const struct request *request, const struct forwarding *forwarding,
@@ -181,26 +244,14 @@ static void write_x_forwarded(const struct request *request, const struct forwar
                     forwarding->client_tls ? TEXT("https") : TEXT("http"));
 }
 
-void request_write(const struct request *request, const struct forwarding *forwarding,
-                   struct buffer *head)
+void request_write_own_fields(const struct request *request, const struct forwarding *forwarding,
+                              struct buffer *out)
 {
-    write_clients_part(request, forwarding, head);
-    if (request->host.start == 0)
-        field_write(head, TEXT("Host"), forwarding->host);
-    if (request->upgrade)
-        buffer_add(head, TEXT("Connection: Upgrade\r\n"));
-    if (forwarding->added_framing == FRAMING_CHUNKED)
-        buffer_add(head, TEXT("Transfer-Encoding: chunked\r\n"));
-    if (forwarding->added_framing == FRAMING_LENGTH) {
-        buffer_add(head, TEXT("Content-Length: "));
-        buffer_add_number(head, forwarding->added_length);
-        buffer_add(head, TEXT("\r\n"));
-    }
+    if (forwarding->expects_continue)
+        field_write(out, TEXT("Expect"), TEXT("100-continue"));
     if (forwarding->x_forwarded)
-        write_x_forwarded(request, forwarding, head);
-    buffer_add(head, TEXT("Retryd-Attempt: "));
-    buffer_add_number(head, (uint64_t)forwarding->attempt);
-    buffer_add(head, TEXT("\r\nRetryd-Deadline-Ms: "));
-    buffer_add_number(head, (uint64_t)greatest(forwarding->time_left / MILLISECOND, 1));
-    buffer_add(head, TEXT("\r\n\r\n"));
+        write_x_forwarded(request, forwarding, out);
+    field_write_number(out, TEXT("Retryd-Attempt"), (uint64_t)forwarding->attempt);
+    field_write_number(out, TEXT("Retryd-Deadline-Ms"),
+                       (uint64_t)greatest(forwarding->time_left / MILLISECOND, 1));
 }

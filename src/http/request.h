@@ -1,33 +1,53 @@
-/* A client's request head: what retryd needs to know of it, and the head that each attempt sends.
+/* A client's request head: what retryd needs to know of it, and the fields that each attempt sends.
  */
 #ifndef RETRYD_HTTP_REQUEST_H
 #define RETRYD_HTTP_REQUEST_H
 
 #include "base/clock.h"
-#include "http/body.h"
-#include "http/guard.h"
-
-/* A part of `head`, by position, since the buffer moves as it grows. */
-struct span {
-    size_t start, length;
-};
+#include "http/faults.h"
+#include "http/fields.h"
 
 struct request {
-    struct buffer head; /* the request line and the end-to-end fields, with no blank line */
-    struct span method, origin, path, host, forwarded_for, request_id, traceparent;
-    duration deadline; /* Retryd-Deadline-Ms, or NEVER */
-    bool is_1_0, is_head, keep_alive, expects_continue, upgrade;
+    struct buffer head; /* the method, the target, and then the end-to-end fields as lines */
+    struct span method, target;
+    struct span authority; /* of an absolute-form target; else empty */
+    struct span path_and_query;
+    struct span host, forwarded_for, request_id, traceparent; /* values; at 0 if there is none */
+    duration deadline;                                        /* Retryd-Deadline-Ms, or NEVER */
+    bool is_head, expects_continue, upgrade, accepts_trailers;
+    bool has_host, has_length; /* the client sent that field */
     bool conditional, idempotency_key, forwarded_proto;
+    bool is_last_hop;        /* by its Max-Forwards, retryd must answer it */
     bool logs_in_connection; /* its credentials may hold for later requests on the connection */
 };
 
-/* `request` starts as zeros, but for an empty `head`. Starts `body` too. */
-[[nodiscard]] enum fault request_read(struct request *request, const struct request_line *line,
-                                      struct fields *fields, struct body *body, size_t max_head);
+[[nodiscard]] enum fault request_check_line(struct text method, struct text target);
+
+/* `request` starts as zeros, but for an empty `head`. The method and the target have been checked.
+ */
+[[nodiscard]] enum fault request_read(struct request *request, struct text method,
+                                      struct text target, const struct fields *fields,
+                                      bool may_upgrade);
 
 static inline struct text request_part(const struct request *request, struct span part)
 {
-    return text_first(text_after(buffer_text(&request->head), part.start), part.length);
+    return span_text(&request->head, part);
+}
+
+static inline bool request_is(const struct request *request, struct text method)
+{
+    return text_equals(request_part(request, request->method), method);
+}
+
+static inline struct text request_path(const struct request *request)
+{
+    struct text rest = request_part(request, request->path_and_query);
+    return text_split(&rest, '?');
+}
+
+static inline struct text request_field_lines(const struct request *request)
+{
+    return text_after(buffer_text(&request->head), request->target.start + request->target.length);
 }
 
 /* What differs from one attempt to the next. */
@@ -35,14 +55,21 @@ struct forwarding {
     struct text host;  /* the endpoint's; used if the client sent none */
     bool replace_host; /* and also if it did */
     bool x_forwarded, client_tls;
+    bool expects_continue;      /* the service is to invite the body */
     struct text client_address; /* empty for a Unix socket */
     int attempt;
     duration time_left;
-    enum framing added_framing; /* for a body that came in chunks */
-    uint64_t added_length;
+    bool has_body;        /* as the client framed it, even if it is empty */
+    uint64_t body_length; /* or LENGTH_UNKNOWN */
 };
 
-void request_write(const struct request *request, const struct forwarding *forwarding,
-                   struct buffer *head);
+/* The target as a path with its query, or as the * of OPTIONS. */
+void request_write_path(const struct request *request, struct buffer *out);
+
+/* The client's fields, with a Host among them; and then those that retryd adds. */
+void request_write_fields(const struct request *request, const struct forwarding *forwarding,
+                          struct buffer *out);
+void request_write_own_fields(const struct request *request, const struct forwarding *forwarding,
+                              struct buffer *out);
 
 #endif

@@ -3,44 +3,47 @@
 #define RETRYD_HTTP_RESPONSE_H
 
 #include "base/clock.h"
-#include "http/body.h"
+#include "http/fields.h"
 
 struct response {
-    struct buffer head; /* the status line and the end-to-end fields, with no blank line */
+    struct buffer head; /* the reason phrase, and then the end-to-end fields as lines */
+    size_t reason_length;
     int status;
-    bool keep_alive;
+    bool has_length; /* a Content-Length is among the fields */
+    bool offers_upgrade;
     bool says_stop, says_unavailable; /* the service's advice on retrying */
     duration retry_after;
 };
 
-bool response_may_begin(struct text bytes);
+/* Reuses the buffer of `response`. An empty reason stays empty. */
+void response_read(struct response *response, int status, struct text reason,
+                   const struct fields *fields);
 
-/* Parses a whole head into `response`, reusing its buffer, and starts `body`. False if the head is
- * malformed or its framing ambiguous. `fields` is working space. */
-[[nodiscard]] bool response_read(struct response *response, struct text head, bool to_head_request,
-                                 struct fields *fields, struct body *body, size_t max_head);
+/* Starts a head of retryd's own, for a body of that type and length. */
+void response_make(struct response *response, int status, struct text type, size_t length);
 
-/* Makes the head true of an empty body. */
-void response_drop_body(struct response *response);
+/* Whether a body, even an empty one, follows such a head. */
+static inline bool status_has_body(int status, bool to_head_request)
+{
+    return !to_head_request && status >= 200 && status != 204 && status != 304;
+}
 
-/* retryd's own head for a fault, with a body of plain text of that length. */
-void response_make(struct response *response, enum fault fault, size_t body_length);
+static inline struct text response_reason(const struct response *response)
+{
+    return text_first(buffer_text(&response->head), response->reason_length);
+}
 
-struct response_ending {
+static inline struct text response_field_lines(const struct response *response)
+{
+    return text_after(buffer_text(&response->head), response->reason_length);
+}
+
+/* What retryd says of a final response. */
+struct verdict {
     int attempts;
     const char *stop_reason; /* "": none */
-    bool chunked;
-    enum {
-        CONNECTION_STAYS,
-        CONNECTION_KEEP_ALIVE,
-        CONNECTION_CLOSE,
-        CONNECTION_UPGRADE
-    } connection;
 };
 
-/* Adds this hop's fields and the blank line. */
-void response_end_head(struct response *response, struct response_ending ending);
-
-void response_free(struct response *response);
+void response_write_own_fields(struct verdict verdict, struct buffer *out);
 
 #endif

@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/message.h"
-#include "net/resolver.h"
+#include "net/socket_address.h"
+#include "net/tcp.h"
 
 static constexpr int BACKLOG = 65535; /* the kernel lowers it to somaxconn */
 
@@ -85,7 +85,7 @@ static int open_socket(const struct socket_address *place, bool is_first, bool i
         return -1;
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1); /* which accepted sockets inherit */
+    tcp_prepare(fd);
     if (!is_first)
         set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
     bool bound = bind(fd, &place->any, place->length) == 0;

@@ -9,17 +9,75 @@
 
 static constexpr int PIPES_MOST = 8;
 
-bool loop_open(struct loop *loop)
+/* For all loops together. */
+static constexpr size_t SPARE_BLOCKS_MOST = 16;
+static constexpr size_t SPARE_PIECES_MOST = 4096;
+static constexpr size_t MUCH_QUEUED = 16 * 1024 * 1024;
+
+static constexpr size_t SMALL_STEP = 16 * 1024;
+
+static void on_tasks_due(evutil_socket_t, short, void *argument)
 {
-    *loop = (struct loop){.now = clock_now()};
+    struct loop *loop = argument;
+    for (struct task *task; (task = TAILQ_FIRST(&loop->tasks)) != nullptr;) {
+        task_cancel(loop, task);
+        task->waker.wake(task->waker.owner);
+    }
+}
+
+void task_schedule(struct loop *loop, struct task *task)
+{
+    if (task->is_scheduled)
+        return;
+    if (TAILQ_EMPTY(&loop->tasks))
+        event_active(&loop->run_tasks, 0, 0);
+    task->is_scheduled = true;
+    TAILQ_INSERT_TAIL(&loop->tasks, task, link);
+}
+
+void task_cancel(struct loop *loop, struct task *task)
+{
+    if (task->is_scheduled)
+        TAILQ_REMOVE(&loop->tasks, task, link);
+    task->is_scheduled = false;
+}
+
+static void free_working_space(struct loop *loop)
+{
+    while (loop->spare_block_count > 0)
+        free(loop->spare_blocks[--loop->spare_block_count]);
+    freelist_clear(&loop->freelist);
+    VECTOR_FREE(&loop->fields);
+    buffer_free(&loop->head);
+}
+
+static void on_tidy_due(void *loop)
+{
+    free_working_space(loop);
+    memory_give_back();
+}
+
+bool loop_open(struct loop *loop, struct quota *quota, int loop_count)
+{
+    *loop = (struct loop){.now = clock_now(),
+                          .quota.quota = quota,
+                          .loop_count = loop_count,
+                          .freelist.room =
+                              (size_t)least(FREELIST_ROOM, SPARE_PIECES_MOST / loop_count)};
+    TAILQ_INIT(&loop->tasks);
     if (!loop_has_pipe(loop))
         return false;
     struct event_config *config = event_config_new();
     event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
-    event_config_require_features(config, EV_FEATURE_ET);
+    event_config_require_features(config, EV_FEATURE_ET | EV_FEATURE_EARLY_CLOSE);
     loop->base = event_base_new_with_config(config);
     event_config_free(config);
-    return loop->base != nullptr;
+    if (loop->base == nullptr)
+        return false;
+    event_assign(&loop->run_tasks, loop->base, -1, 0, on_tasks_due, loop);
+    timer_open(&loop->tidy_timer, loop, (struct waker){on_tidy_due, loop});
+    accept_probe_open(&loop->accept_probe);
+    return true;
 }
 
 static void close_pipe(struct pipe pipe)
@@ -28,19 +86,13 @@ static void close_pipe(struct pipe pipe)
     close(pipe.in);
 }
 
-void loop_tidy(struct loop *loop)
-{
-    while (loop->spare_block_count > 0)
-        free(loop->spare_blocks[--loop->spare_block_count]);
-    freelist_clear(&loop->freelist);
-    fields_free(&loop->fields);
-    buffer_free(&loop->head);
-}
-
 void loop_close(struct loop *loop)
 {
+    timer_close(&loop->tidy_timer);
+    event_del(&loop->run_tasks);
     event_base_free(loop->base);
-    loop_tidy(loop);
+    accept_probe_close(&loop->accept_probe);
+    free_working_space(loop);
     if (loop->has_spare_pipe)
         close_pipe(loop->spare_pipe);
     BIO_meth_free(loop->tls_method);
@@ -87,10 +139,18 @@ char *loop_borrow_block(struct loop *loop)
 
 void loop_return_block(struct loop *loop, char *block)
 {
-    if (loop->spare_block_count == SPARE_BLOCKS)
+    if (loop->spare_block_count == SPARE_BLOCKS ||
+        loop->spare_block_count == SPARE_BLOCKS_MOST / loop->loop_count)
         free(block);
     else
         loop->spare_blocks[loop->spare_block_count++] = block;
+}
+
+size_t loop_step_size(const struct loop *loop)
+{
+    if (!quota_has_room(&loop->quota, QUOTA_TRANSIT, BLOCK_SIZE))
+        return QUOTA_EXEMPT;
+    return loop->queued * loop->loop_count < MUCH_QUEUED ? BLOCK_SIZE : SMALL_STEP;
 }
 
 static void on_timer(evutil_socket_t, short, void *argument)

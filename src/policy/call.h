@@ -190,6 +190,13 @@ void call_report(struct call *call, int slot, struct outcome outcome, instant no
 void call_client_closed(struct call *call);
 
 bool call_is_in_flight(const struct call *call);
+
+/* A breaker holds it back. */
+static inline bool call_is_waiting(const struct call *call)
+{
+    return call->parked == PARKED_NOW;
+}
+
 /* For a call with no attempt in flight: it takes its endpoints from `newer`, of the same gate, from
  * now on. It keeps its policy, so its first plan must stay alive. One that waits keeps its age, and
  * leaves at a backlog's pace. The driver then asks call_next. */

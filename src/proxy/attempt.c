@@ -1,28 +1,100 @@
 #include "proxy/attempt.h"
 
-static constexpr size_t WHOLE_RESPONSE_MOST =
-    64 * 1024; /* read before relaying, or kept for later */
-static constexpr size_t HEAD_STEP = 32 * 1024;
-static constexpr size_t HEAD_STEP_BEFORE_BULK = 2 * 1024; /* leaves a large body to splice */
+/* A success of up to this known length is read whole before it is relayed, so that a cut is
+ * retried. */
+static constexpr size_t WHOLE_SUCCESS_MOST = 64 * 1024;
+/* A failure is kept during a retry, in case it turns out to be the answer. */
+static constexpr size_t KEPT_FAILURE_MOST = 1024 * 1024;
+/* A retry waits no longer than this for the end of that body; its connection then holds the rest.
+ */
+static constexpr duration GATHER_FAILURE_FOR = SECOND;
+static constexpr duration INVITE_AFTER = SECOND;
 
 static_assert(sizeof(struct attempt) <= PIECE_SIZE, "an attempt fits a piece of the freelist");
 
-struct attempt *attempt_new(struct errand *errand, const struct destination *destination,
-                            const struct step *step)
+struct attempt *attempt_new(struct request_context *context, struct view *view,
+                            const struct destination *destination, const struct step *step)
 {
-    struct freelist *freelist = &errand->client->loop->freelist;
+    const struct settings *settings = view->routing->settings;
+    struct freelist *freelist = &context->loop->freelist;
+    struct stream_options options = {.dial = &destination->dial,
+                                     .max_head = settings->limits.max_head,
+                                     .reuse = step->reuse,
+                                     .shares_after_body =
+                                         settings->upstream.reuse == SHARING_ALWAYS,
+                                     .affinity = &context->client->client->affinity,
+                                     .waker = context->client->waker};
+    struct service_pool *pool = view_pools(view, destination)->http1;
     struct attempt *attempt = freelist_take(freelist);
-    instant now = errand->client->loop->now;
-    *attempt = (struct attempt){.errand = errand,
-                                .destination = destination,
+    *attempt = (struct attempt){.destination = destination,
+                                .service = pool->ops->open(pool, &options),
                                 .number = step->attempt,
-                                .began = now,
-                                .response = {.head = freelist_take_buffer(freelist)},
-                                .deadline = instant_after(now, step->time_left),
-                                .charge = {.total = errand->upload.charge.total}};
-    attempt->upstream =
-        pool_take(&destination->leased->pool, &destination->dialing, step->reuse, errand->waker);
+                                .began = context->loop->now,
+                                .invite_at = NEVER,
+                                .response.head = freelist_take_buffer(freelist)};
     return attempt;
+}
+
+static void release_service(struct attempt *attempt)
+{
+    if (attempt->service != nullptr)
+        attempt->service->ops->release(attempt->service);
+    attempt->service = nullptr;
+}
+
+void attempt_free(struct attempt *attempt, struct loop *loop)
+{
+    if (attempt == nullptr)
+        return;
+    release_service(attempt);
+    replay_close(&attempt->kept);
+    quota_charge(&loop->quota, &attempt->charged, 0);
+    freelist_put_buffer(&loop->freelist, &attempt->response.head);
+    freelist_put(&loop->freelist, attempt);
+}
+
+static void send_request(struct attempt *attempt, struct request_context *context,
+                         const struct call *call)
+{
+    const struct client_stream *client = context->client;
+    const struct destination *destination = attempt->destination;
+    struct source *body = &attempt->request_body.source;
+    replay_reader_open(&attempt->request_body, &context->body);
+    /* A length is what every server understands. Only trailers, and a body that goes on, need
+     * chunks. */
+    struct forwarding forwarding = {
+        .host = text_of(destination->target.url.authority),
+        .replace_host = destination->replace_host,
+        .x_forwarded = destination->x_forwarded,
+        .client_tls = !connection_is_plain(&client->client->connection),
+        .expects_continue = client->request.expects_continue,
+        .client_address = client->client->address,
+        .attempt = attempt->number,
+        .time_left = call_time_left(call, context->loop->now),
+        .has_body = client->has_body,
+        .body_length = context->body.trailers.length > 0 ? LENGTH_UNKNOWN : body->left};
+    /* Only what is recorded goes with the head: it can go again if not a byte of this is sent. */
+    struct piece first = {.is_last = body->has_ended, .trailers = body->trailers};
+    if (context->body.length > 0 && !context->body.is_one_way)
+        first = source_read(body, loop_step_size(context->loop));
+    attempt->service->ops->send(attempt->service, &client->request, &forwarding, first);
+    attempt->state = ATTEMPT_ASKING;
+    attempt->is_sent = attempt->service->delivery != DELIVERY_NOT_SENT;
+    if (forwarding.expects_continue)
+        attempt->invite_at = context->loop->now + INVITE_AFTER;
+}
+
+void attempt_upload(struct attempt *attempt, struct request_context *context)
+{
+    struct sink *sink = attempt->service->request_body;
+    if (context->client->request.expects_continue && context->loop->now >= attempt->invite_at)
+        context->client->ops->invite(context->client);
+    else if (context->client->request.expects_continue)
+        request_wake_by(context, attempt->invite_at);
+    if (!sink->has_ended &&
+        pump_run(&attempt->upload, &attempt->request_body.source, sink, context->loop))
+        request_wake_by(context, context->loop->now);
+    replay_reader_trim(&attempt->request_body);
 }
 
 static void fail(struct attempt *attempt, enum fault fault)
@@ -31,187 +103,87 @@ static void fail(struct attempt *attempt, enum fault fault)
     attempt->fault = fault;
 }
 
-static void send_held(struct attempt *attempt, struct text head)
+static void keep(struct attempt *attempt, struct loop *loop)
 {
-    struct upload *upload = &attempt->errand->upload;
-    struct stream *stream = &attempt->upstream->stream;
-    do {
-        struct text data = text_first(text_after(buffer_text(&upload->held), attempt->held_sent),
-                                      stream_step_size(stream));
-        attempt->held_sent += data.length;
-        attempt->held_is_sent = attempt->held_sent == upload->held.length;
-        pump_write(&upload->pump, stream, head, data,
-                   attempt->held_is_sent && body_is_done(&upload->pump.body));
-        head = TEXT("");
-    } while (!attempt->held_is_sent && stream_is_flushed(stream) && stream->error == 0);
+    const struct replay_limits limits = {KEPT_FAILURE_MOST, QUOTA_EXEMPT, QUOTA_ALWAYS};
+    attempt->is_kept = true;
+    quota_charge(&loop->quota, &attempt->charged, attempt->response.head.capacity);
+    replay_open(&attempt->kept, attempt->first, attempt->service->response_body, &loop->quota,
+                limits);
 }
 
-static struct text write_head(const struct attempt *attempt, struct loop *loop)
+static void end_with_response(struct attempt *attempt)
 {
-    const struct errand *errand = attempt->errand;
-    const struct pump *pump = &errand->upload.pump;
-    struct forwarding forwarding = {.host = attempt->destination->host,
-                                    .replace_host = attempt->destination->replace_host,
-                                    .x_forwarded = attempt->destination->x_forwarded,
-                                    .client_tls = !stream_is_plain(errand->client),
-                                    .client_address = errand->client_address,
-                                    .attempt = attempt->number,
-                                    .time_left = attempt->deadline - loop->now,
-                                    .added_length = errand->upload.held.length};
-    if (pump->body.framing == FRAMING_CHUNKED)
-        forwarding.added_framing = pump->chunks_output ? FRAMING_CHUNKED : FRAMING_LENGTH;
-    loop->head.length = 0;
-    request_write(&errand->request, &forwarding, &loop->head);
-    return buffer_text(&loop->head);
+    enum fault fault = attempt->service->response_body->fault;
+    fail(attempt, fault == FAULT_NONE || fault == FAULT_INCOMPLETE ? fault : FAULT_MALFORMED);
 }
 
-static void begin_asking(struct attempt *attempt)
+static struct outcome outcome_of_head(const struct response *response)
 {
-    struct stream *stream = &attempt->upstream->stream;
-    uint64_t written_before = stream->written;
-    attempt->state = ATTEMPT_ASKING;
-    send_held(attempt, write_head(attempt, stream->loop));
-    /* What is queued may go at any moment, so it counts as sent. */
-    attempt->sent = stream->written > written_before || stream->error == 0;
+    enum advice advice = response->says_unavailable ? ADVICE_UNAVAILABLE : ADVICE_NONE;
+    return (struct outcome){.kind = OUTCOME_RESPONSE,
+                            .status = response->status,
+                            .advice = response->says_stop ? ADVICE_STOP : advice,
+                            .retry_after = response->retry_after};
 }
 
-void attempt_send(struct attempt *attempt)
+static void take_final_head(struct attempt *attempt, struct request_context *context,
+                            const struct call *call)
 {
-    struct upload *upload = &attempt->errand->upload;
-    struct stream *stream = &attempt->upstream->stream;
-    if (!attempt->held_is_sent && stream_is_flushed(stream) && stream->error == 0)
-        send_held(attempt, TEXT(""));
-    if (upload->streamed && attempt->sent && attempt->held_is_sent) {
-        upload_drop_held(upload);
-        pump_run(&upload->pump, attempt->errand->client, stream);
-    }
-}
-
-bool attempt_has_sent_all(const struct attempt *attempt)
-{
-    const struct stream *stream = &attempt->upstream->stream;
-    return attempt->held_is_sent && body_is_done(&attempt->errand->upload.pump.body) &&
-           stream_is_flushed(stream) && stream->error == 0;
-}
-
-static bool expects_no_body(struct text method)
-{
-    return text_equals(method, TEXT("GET")) || text_equals(method, TEXT("HEAD")) ||
-           text_equals(method, TEXT("DELETE")) || text_equals(method, TEXT("OPTIONS")) ||
-           text_equals(method, TEXT("TRACE"));
-}
-
-/* A service that refused or redirected a request, or expected no body, may have left the body
- * unread, and would read it as the next request. */
-static bool body_may_be_unread(const struct attempt *attempt)
-{
-    const struct request *request = &attempt->errand->request;
-    bool had_body = attempt->held_sent > 0 || attempt->errand->upload.streamed;
-    return had_body && (attempt->response.status >= 300 ||
-                        expects_no_body(request_part(request, request->method)));
-}
-
-/* A service may read no more HTTP after an offer to upgrade, even one that it declined. After a
- * login to the connection, it would take the next client for this one. */
-static bool belongs_to_its_client(const struct attempt *attempt)
-{
-    const struct request *request = &attempt->errand->request;
-    return request->upgrade || (request->logs_in_connection && attempt->response.status != 401);
-}
-
-/* retryd has answered Expect itself. Other interim responses are hints, and can be left out. */
-static void relay_interim(struct attempt *attempt)
-{
-    struct stream *client = attempt->errand->client;
-    if (attempt->response.status != 100 && !attempt->errand->request.is_1_0 &&
-        stream_is_flushed(client))
-        stream_write(client, (struct text[]){buffer_text(&attempt->response.head), TEXT("\r\n")},
-                     2);
-}
-
-static void take_head(struct attempt *attempt, struct text head)
-{
-    const struct errand *errand = attempt->errand;
-    struct stream *stream = &attempt->upstream->stream;
-    struct response *response = &attempt->response;
-    stream_take(stream, head.length);
-    if (!response_read(response, head, errand->request.is_head, &stream->loop->fields,
-                       &attempt->pump.body, errand->upload.limits->max_head) ||
-        (response->status == 101 && !errand->request.upgrade)) {
-        fail(attempt, FAULT_MALFORMED);
-    } else if (response->status < 200 && response->status != 101) {
-        attempt->interim_bytes += head.length;
-        relay_interim(attempt);
-    } else {
+    struct source *body = attempt->service->response_body;
+    bool is_small = body->left <= WHOLE_SUCCESS_MOST;
+    attempt->may_be_retried = call_may_retry(call, outcome_of_head(&attempt->response));
+    attempt->first = source_read(body, 0);
+    if (attempt->may_be_retried || (is_small && source_is_open(body))) {
+        keep(attempt, context->loop);
         attempt->state = ATTEMPT_GATHERING;
-        attempt->may_reuse = response->keep_alive && !belongs_to_its_client(attempt) &&
-                             attempt_has_sent_all(attempt) && !body_may_be_unread(attempt);
+        attempt->gather_until = is_small ? NEVER : context->loop->now + GATHER_FAILURE_FOR;
+    } else {
+        end_with_response(attempt);
     }
 }
 
-static void fail_at_end(struct attempt *attempt)
+static void receive(struct attempt *attempt, struct request_context *context,
+                    const struct call *call)
 {
-    enum fault tls_fault = attempt->upstream->stream.tls_fault;
-    if (tls_fault != FAULT_NONE)
-        fail(attempt, tls_fault);
+    struct service_stream *service = attempt->service;
+    struct client_stream *client = context->client;
+    enum progress progress;
+    while ((progress = service->ops->receive(service, &attempt->response)) == PROGRESS_INTERIM) {
+        if (attempt->response.status == 100)
+            client->ops->invite(client);
+        else
+            client->ops->interim(client, &attempt->response);
+    }
+    if (progress == PROGRESS_FINAL)
+        take_final_head(attempt, context, call);
+}
+
+static void gather(struct attempt *attempt, struct request_context *context)
+{
+    instant now = context->loop->now;
+    if (replay_fill(&attempt->kept))
+        request_wake_by(context, now);
+    else if (replay_is_filling(&attempt->kept) && now < attempt->gather_until)
+        request_wake_by(context, attempt->gather_until);
     else
-        fail(attempt, attempt->heard ? FAULT_INCOMPLETE : FAULT_CLOSED);
+        end_with_response(attempt);
 }
 
-/* Interim responses share max_head with the final one, so they cannot go on for ever. */
-static void read_head(struct attempt *attempt)
+bool attempt_advance(struct attempt *attempt, struct request_context *context,
+                     const struct call *call)
 {
-    struct stream *stream = &attempt->upstream->stream;
-    size_t step = attempt->upstream->expects_bulk ? HEAD_STEP_BEFORE_BULK : HEAD_STEP;
-    while (attempt->state == ATTEMPT_ASKING) {
-        size_t room = attempt->errand->upload.limits->max_head - attempt->interim_bytes;
-        struct text input = text_first(stream_input(stream), room);
-        size_t length = section_length(input, &attempt->searched);
-        attempt->heard |= input.length > 0;
-        if (!response_may_begin(input))
-            fail(attempt, FAULT_MALFORMED);
-        else if (length > 0)
-            take_head(attempt, text_first(input, length));
-        else if (input.length == room)
-            fail(attempt, FAULT_RESPONSE_HEAD_SIZE);
-        else if (stream->ended)
-            fail_at_end(attempt);
-        else if (!stream_fill(stream, step) && !stream->ended)
-            return;
-    }
-}
-
-static void gather(struct attempt *attempt)
-{
-    struct stream *stream = &attempt->upstream->stream;
-    const struct body *body = &attempt->pump.body;
-    bool is_small = body->framing == FRAMING_LENGTH && body->left <= WHOLE_RESPONSE_MOST;
-    attempt->upstream->expects_bulk =
-        body->framing == FRAMING_LENGTH && !is_small && stream_is_plain(stream);
-    while (is_small && stream_input(stream).length < body->left && !stream->ended)
-        if (!stream_fill(stream, BLOCK_SIZE) && !stream->ended)
-            return;
-    attempt->start = pump_take(&attempt->pump, stream);
-    attempt->state = ATTEMPT_ENDED;
-    if (attempt->pump.fault != FAULT_NONE)
-        fail(attempt, attempt->pump.fault == FAULT_INCOMPLETE ? FAULT_INCOMPLETE : FAULT_MALFORMED);
-}
-
-bool attempt_advance(struct attempt *attempt)
-{
-    if (attempt->state == ATTEMPT_CONNECTING) {
-        if (attempt->upstream->state == UPSTREAM_CONNECTING)
-            return false;
-        if (attempt->upstream->state == UPSTREAM_FAILED) {
-            fail(attempt, attempt->upstream->fault);
-            return true;
-        }
-        begin_asking(attempt);
-    }
-    attempt_send(attempt);
-    read_head(attempt);
+    struct service_stream *service = attempt->service;
+    if (attempt->state == ATTEMPT_CONNECTING && service->ops->is_ready(service))
+        send_request(attempt, context, call);
+    if (attempt->is_sent)
+        attempt_upload(attempt, context);
+    if (attempt->state == ATTEMPT_ASKING)
+        receive(attempt, context, call);
     if (attempt->state == ATTEMPT_GATHERING)
-        gather(attempt);
+        gather(attempt, context);
+    else if (service->fault != FAULT_NONE)
+        fail(attempt, service->fault);
     return attempt->state == ATTEMPT_ENDED;
 }
 
@@ -232,79 +204,32 @@ static enum outcome_kind kind_of_failure(const struct attempt *attempt)
     case FAULT_TLS_REJECTED:
         return OUTCOME_BAD_CERTIFICATE;
     default:
-        return attempt->upstream->reused && !attempt->heard ? OUTCOME_STALE : OUTCOME_BROKEN;
+        return attempt->service->is_stale ? OUTCOME_STALE : OUTCOME_BROKEN;
     }
 }
 
-struct outcome attempt_result(const struct attempt *attempt)
+struct outcome attempt_outcome_of(const struct attempt *attempt)
 {
     if (attempt->fault != FAULT_NONE)
         return (struct outcome){.kind = kind_of_failure(attempt)};
-    const struct response *response = &attempt->response;
-    enum advice advice = response->says_unavailable ? ADVICE_UNAVAILABLE : ADVICE_NONE;
-    return (struct outcome){.kind = OUTCOME_RESPONSE,
-                            .status = response->status,
-                            .advice = response->says_stop ? ADVICE_STOP : advice,
-                            .retry_after = response->retry_after};
+    struct outcome outcome = outcome_of_head(&attempt->response);
+    outcome.too_large = attempt->may_be_retried && attempt->kept.is_one_way;
+    outcome.unfinished = !attempt->service->response_body->has_ended;
+    return outcome;
 }
 
-static void keep(struct attempt *attempt, struct text data)
+void attempt_keep(struct attempt *attempt, struct loop *loop)
 {
-    if (data.length == 0)
+    if (attempt == nullptr || attempt->service == nullptr)
         return;
-    size_t ceiling = ceiling_for_bulk(attempt->errand->upload.limits->max_buffered);
-    if (attempt->kept.length + data.length <= WHOLE_RESPONSE_MOST &&
-        charge_try_add(&attempt->charge, data.length, ceiling))
-        buffer_add(&attempt->kept, data);
-    else
-        attempt->pump.fault = FAULT_INCOMPLETE;
-}
-
-void attempt_keep(struct attempt *attempt)
-{
-    if (attempt->upstream == nullptr)
-        return;
-    if (!attempt->is_kept) {
-        attempt->is_kept = true;
-        charge_add(&attempt->charge, attempt->response.head.capacity);
-        keep(attempt, attempt->start);
-    }
-    struct stream *stream = &attempt->upstream->stream;
-    for (int steps = 0; pump_is_running(&attempt->pump); steps++) {
-        if (steps == STEPS_PER_TURN || (!stream_fill(stream, BLOCK_SIZE) && !stream->ended))
-            return;
-        keep(attempt, pump_take(&attempt->pump, stream));
-    }
-    attempt_hang_up(attempt);
-}
-
-void attempt_hang_up(struct attempt *attempt)
-{
-    if (attempt->upstream == nullptr)
-        return;
-    if (attempt->may_reuse && body_is_done(&attempt->pump.body))
-        pool_put(attempt->upstream);
-    else
-        upstream_close(attempt->upstream);
-    attempt->upstream = nullptr;
+    if (!attempt->is_kept)
+        keep(attempt, loop);
+    if (attempt->kept.has_ended)
+        release_service(attempt);
 }
 
 void attempt_rest(struct attempt *attempt)
 {
-    if (attempt != nullptr && attempt->upstream != nullptr &&
-        attempt->upstream->state == UPSTREAM_READY)
-        stream_rest(&attempt->upstream->stream);
-}
-
-void attempt_free(struct attempt *attempt)
-{
-    if (attempt == nullptr)
-        return;
-    attempt_hang_up(attempt);
-    struct freelist *freelist = &attempt->errand->client->loop->freelist;
-    freelist_put_buffer(freelist, &attempt->response.head);
-    body_free(&attempt->pump.body);
-    buffer_free(&attempt->kept);
-    charge_remove(&attempt->charge, attempt->charge.bytes);
-    freelist_put(freelist, attempt);
+    if (attempt != nullptr && attempt->service != nullptr)
+        attempt->service->ops->rest(attempt->service);
 }

@@ -2,62 +2,59 @@
 #ifndef RETRYD_PROXY_ATTEMPT_H
 #define RETRYD_PROXY_ATTEMPT_H
 
-#include "http/request.h"
-#include "http/response.h"
-#include "proxy/lease.h"
-#include "proxy/upload.h"
+#include "proxy/pump.h"
+#include "proxy/replay.h"
+#include "proxy/view.h"
+#include "wire/client.h"
 
-/* What every attempt of an exchange works from. */
-struct errand {
-    struct request request;
-    struct upload upload;
-    struct stream *client;
-    struct text client_address;
-    struct waker waker;
+/* What every attempt at one request works from. */
+struct request_context {
+    struct loop *loop;
+    struct client_stream *client;
+    struct replay body;
+    instant wake_at; /* when to advance it, if nothing happens first */
 };
+
+static inline void request_wake_by(struct request_context *context, instant at)
+{
+    context->wake_at = least(context->wake_at, at);
+}
 
 struct attempt {
-    struct errand *errand;
     const struct destination *destination;
-    struct upstream *upstream; /* nullptr once it is no longer needed */
+    struct service_stream *service; /* nullptr once it is no longer needed */
     int number;
-    instant began, deadline;
-
-    enum { ATTEMPT_CONNECTING, ATTEMPT_ASKING, ATTEMPT_GATHERING, ATTEMPT_ENDED } state;
+    instant began;
+    enum : uint8_t { ATTEMPT_CONNECTING, ATTEMPT_ASKING, ATTEMPT_GATHERING, ATTEMPT_ENDED } state;
     enum fault fault; /* FAULT_NONE if it ended with a response */
-    bool sent;        /* a byte of the request may have reached the service */
-    bool heard;       /* a byte of a response came */
-    bool held_is_sent, may_reuse;
-    size_t held_sent, searched, interim_bytes;
+    bool is_sent;     /* a byte of the request may have reached the service */
+
+    struct replay_reader request_body;
+    struct pump upload;
+    instant invite_at; /* when to invite a body that the service has not */
 
     struct response response;
-    struct pump pump;  /* the response's body */
-    struct text start; /* of that body; it lies in the connection's input, until attempt_rest */
-    bool is_kept;
-    struct buffer kept;
-    struct charge charge;
+    size_t charged;
+    struct piece first; /* of its body, borrowed from the service's stream, unless it is kept */
+    bool is_kept, may_be_retried;
+    instant gather_until;
+    struct replay kept;
 };
 
-struct attempt *attempt_new(struct errand *errand, const struct destination *destination,
-                            const struct step *step);
+struct attempt *attempt_new(struct request_context *context, struct view *view,
+                            const struct destination *destination, const struct step *step);
+void attempt_free(struct attempt *attempt, struct loop *loop); /* takes nullptr */
 
-/* Sends and reads on. True when it has just ended: its response must then be relayed or kept
- * before attempt_rest. */
-bool attempt_advance(struct attempt *attempt);
-struct outcome attempt_result(const struct attempt *attempt);
+/* Sends and reads on. True when it has just ended. */
+bool attempt_advance(struct attempt *attempt, struct request_context *context,
+                     const struct call *call);
+struct outcome attempt_outcome_of(const struct attempt *attempt);
 
 /* Sends more of the request, which may go on while the response is relayed. */
-void attempt_send(struct attempt *attempt);
-bool attempt_has_sent_all(const struct attempt *attempt);
+void attempt_upload(struct attempt *attempt, struct request_context *context);
 
-/* Reads on a failure's body for later relay. */
-void attempt_keep(struct attempt *attempt);
-
-/* Pools the connection if both messages ended cleanly, and closes it otherwise. */
-void attempt_hang_up(struct attempt *attempt);
-
-/* Both take nullptr. */
+/* Both take nullptr. A response that is not relayed at once must be kept before the turn ends. */
+void attempt_keep(struct attempt *attempt, struct loop *loop);
 void attempt_rest(struct attempt *attempt);
-void attempt_free(struct attempt *attempt);
 
 #endif

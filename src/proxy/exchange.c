@@ -1,188 +1,274 @@
 #include "proxy/exchange.h"
 
-#include "proxy/calling.h"
+#include "proxy/own_response.h"
 #include "proxy/relay.h"
+#include "proxy/retry.h"
+#include "proxy/target.h"
 
-/* Input past the request is read only to notice a FIN or a reset behind it. */
-static constexpr size_t READ_AHEAD = 64 * 1024;
+/* A body of unknown length that has not ended by then may be a conversation, so it goes as it
+ * comes. */
+static constexpr duration HOLD_UNKNOWN_FOR = 100 * MILLISECOND;
+static constexpr duration UNWANTED_AFTER = 5 * SECOND;
+static constexpr size_t SMALL_BODY = 64 * 1024;
+
+struct exchange {
+    struct proxy *proxy;
+    struct view *view; /* that it began with */
+    struct target target;
+    struct request_context context;
+    enum : uint8_t { PHASE_RECEIVING, PHASE_RETRYING, PHASE_RELAYING, PHASE_DONE } phase;
+    instant began;
+    size_t charged; /* for the head */
+    struct retry retry;
+    struct relay relay;
+
+    /* What is reported. */
+    int status;
+    enum fault fault;
+    enum stop_reason stop;
+    bool is_cut;
+    bool is_delivered; /* the client has had it all, and may go; the service is still owed the body
+                        */
+};
 
 static_assert(sizeof(struct exchange) <= PIECE_SIZE, "an exchange fits a piece of the freelist");
 
-struct exchange *exchange_new(struct worker *worker, struct stream *client,
-                              struct text client_address, struct waker waker)
+static const struct settings *settings_of(const struct exchange *exchange)
 {
-    struct freelist *freelist = &worker->loop.freelist;
-    struct exchange *exchange = freelist_take(freelist);
-    *exchange = (struct exchange){.worker = worker,
-                                  .lease = lease_hold(worker->lease),
-                                  .route = &worker->lease->generation->routes[0],
-                                  .history = freelist_take_buffer(freelist),
-                                  .errand = {.request = {.head = freelist_take_buffer(freelist)},
-                                             .client = client,
-                                             .client_address = client_address,
-                                             .waker = waker},
-                                  .began = worker->loop.now};
+    return exchange->view->routing->settings;
+}
+
+/* Frees all but what the report needs, since the response may wait long for a slow client. */
+static void finish(struct exchange *exchange, bool was_cut_by_service)
+{
+    if (exchange->phase == PHASE_RELAYING) {
+        exchange->is_cut = !exchange->context.client->response_body->has_ended;
+        retry_note_finish(&exchange->retry, was_cut_by_service);
+    }
+    exchange->phase = PHASE_DONE;
+    retry_stop(&exchange->retry);
+    relay_end(&exchange->relay, exchange->context.loop);
+    replay_close(&exchange->context.body);
+}
+
+static struct verdict verdict_of(const struct exchange *exchange)
+{
+    return (struct verdict){(int)exchange->retry.history.count, stop_reason_word(exchange->stop)};
+}
+
+static void answer_with_fault(struct exchange *exchange, enum fault fault)
+{
+    finish(exchange, false);
+    exchange->fault = fault;
+    exchange->status =
+        own_response_send(exchange->context.client, fault, verdict_of(exchange),
+                          settings_of(exchange), exchange->target.route->plan.policy);
+}
+
+static void begin_receiving(struct exchange *exchange)
+{
+    struct client_stream *client = exchange->context.client;
+    struct replay *body = &exchange->context.body;
+    const struct replay_limits limits = {settings_of(exchange)->limits.max_replay, SMALL_BODY,
+                                         QUOTA_SMALL};
+    replay_open(body, source_read(client->request_body, 0), client->request_body,
+                &exchange->context.loop->quota, limits);
+    /* A body that will not be held is for the service to invite. */
+    if (client->request.expects_continue &&
+        (!body->is_one_way || client->request_body->left == LENGTH_UNKNOWN))
+        client->ops->invite(client);
+}
+
+static void *begin(void *owner, struct client_stream *client, enum fault refusal)
+{
+    struct proxy *proxy = owner;
+    struct loop *loop = proxy->loop;
+    const struct routing *routing = proxy->view->routing;
+    struct exchange *exchange = freelist_take(&loop->freelist);
+    *exchange = (struct exchange){.proxy = proxy,
+                                  .view = view_hold(proxy->view),
+                                  .target = refusal == FAULT_NONE
+                                                ? target_of(routing, client)
+                                                : (struct target){routing->routes, false, refusal},
+                                  .context = {.loop = loop, .client = client},
+                                  .began = loop->now};
+    quota_charge(&loop->quota, &exchange->charged, client->request.head.capacity);
+    if (exchange->target.refusal != FAULT_NONE) {
+        answer_with_fault(exchange, exchange->target.refusal);
+    } else if (client->request.is_last_hop) {
+        exchange->phase = PHASE_DONE;
+        exchange->status = own_response_as_last_hop(client);
+    } else {
+        begin_receiving(exchange);
+    }
     return exchange;
 }
 
-void exchange_begin(struct exchange *exchange)
+/* A service that has answered and takes no more of the body must not hold up a client that is still
+ * sending it, or a drain. */
+static duration stall_limit(const struct exchange *exchange, const struct sink *to_service)
 {
-    struct errand *errand = &exchange->errand;
-    const struct request *request = &errand->request;
-    const struct settings *settings = exchange->lease->settings;
-    size_t route = settings_route(settings, request_part(request, request->path));
-    exchange->route = &exchange->lease->generation->routes[route];
-    upload_begin(&errand->upload, &settings->limits, &exchange->worker->commons->bytes_held,
-                 request->head.capacity);
-    if (request->expects_continue && pump_is_running(&errand->upload.pump))
-        stream_write(errand->client, &TEXT("HTTP/1.1 100 Continue\r\n\r\n"), 1);
+    const struct client_stream *client = exchange->context.client;
+    duration limit = settings_of(exchange)->limits.idle_timeout;
+    bool is_awaited = !client->request_body->has_ended || client->client->context->is_draining;
+    return exchange->is_delivered && is_awaited && !sink_state(to_service).is_flushed
+               ? least(limit, UNWANTED_AFTER)
+               : limit;
 }
 
-void exchange_refuse(struct exchange *exchange, enum fault fault)
+/* Whether a byte has come or gone lately. If so, it is woken when that is no longer true. */
+static bool is_moving(struct exchange *exchange, const struct attempt *attempt)
 {
-    if (exchange->phase == PHASE_CALLING)
-        calling_end(exchange);
-    relay_own_response(exchange, fault);
+    instant moved_at =
+        greatest(exchange->began, sink_state(exchange->context.client->response_body).moved_at);
+    duration limit = settings_of(exchange)->limits.idle_timeout;
+    if (attempt != nullptr && attempt->service != nullptr) {
+        moved_at = greatest(moved_at, sink_state(attempt->service->request_body).moved_at);
+        limit = stall_limit(exchange, attempt->service->request_body);
+    }
+    request_wake_by(&exchange->context, instant_after(moved_at, limit));
+    return exchange->context.loop->now < instant_after(moved_at, limit);
 }
 
-bool exchange_is_moving(struct exchange *exchange, const struct attempt *attempt)
+static void note_client_gone(struct exchange *exchange)
 {
-    instant moved_at = exchange->errand.client->moved_at;
-    if (attempt != nullptr && attempt->upstream != nullptr)
-        moved_at = greatest(moved_at, attempt->upstream->stream.moved_at);
-    instant limit = instant_after(greatest(moved_at, exchange->began),
-                                  exchange->lease->settings->limits.idle_timeout);
-    exchange->wake_at = least(exchange->wake_at, limit);
-    return exchange->worker->loop.now < limit;
+    if (exchange->stop == STOP_NONE && exchange->fault == FAULT_NONE)
+        exchange->stop = STOP_CLIENT_CLOSED;
+    finish(exchange, false);
 }
 
 /* Returns whether the upload is still sound. */
 static bool check_upload(struct exchange *exchange)
 {
-    enum fault fault = exchange->errand.upload.pump.fault;
-    if (fault != FAULT_NONE && exchange->errand.client->error == 0)
-        exchange_refuse(exchange, fault == FAULT_INCOMPLETE ? FAULT_REQUEST_CUT : fault);
-    return fault == FAULT_NONE;
+    struct client_stream *client = exchange->context.client;
+    enum fault fault = client->request_body->fault;
+    if (fault == FAULT_NONE)
+        return true;
+    if (client->ops->presence(client) == CLIENT_GONE)
+        note_client_gone(exchange);
+    else
+        answer_with_fault(exchange, fault == FAULT_INCOMPLETE ? FAULT_REQUEST_CUT : fault);
+    return false;
 }
 
 static void receive(struct exchange *exchange)
 {
-    if (upload_receive(&exchange->errand.upload, exchange->errand.client)) {
-        if (check_upload(exchange))
-            calling_begin(exchange);
-    } else if (!exchange_is_moving(exchange, nullptr)) {
-        exchange_refuse(exchange, FAULT_UPLOAD_STALLED);
+    struct request_context *context = &exchange->context;
+    instant now = context->loop->now;
+    if (replay_fill(&context->body))
+        request_wake_by(context, now);
+    if (!check_upload(exchange))
+        return;
+    bool has_length = context->client->request_body->left != LENGTH_UNKNOWN;
+    instant hold_until = has_length ? NEVER : exchange->began + HOLD_UNKNOWN_FOR;
+    if (!replay_is_filling(&context->body) || now >= hold_until) {
+        exchange->phase = PHASE_RETRYING;
+        retry_begin(&exchange->retry, exchange->proxy, exchange->view, exchange->target.route,
+                    context, exchange->target.is_ambiguous);
+    } else if (is_moving(exchange, nullptr)) {
+        request_wake_by(context, hold_until);
+    } else {
+        answer_with_fault(exchange, FAULT_UPLOAD_STALLED);
     }
 }
 
-/* While a body streams, the deadline does not run, and idle_timeout stands in for it. */
-static void watch_streaming(struct exchange *exchange)
+/* While a body goes as it comes, the deadline does not run, and idle_timeout stands in for it. */
+static void watch_upload(struct exchange *exchange)
 {
-    if (!check_upload(exchange) || body_is_done(&exchange->errand.upload.pump.body))
+    const struct attempt *attempt = retry_uploader(&exchange->retry);
+    if (!check_upload(exchange) || attempt == nullptr || is_moving(exchange, attempt))
         return;
-    for (int slot = 0; slot < CALL_SLOTS; slot++) {
-        const struct attempt *attempt = exchange->flying[slot];
-        if (attempt == nullptr || !attempt->sent || exchange_is_moving(exchange, attempt))
-            continue;
-        bool is_clients_fault = stream_is_flushed(&attempt->upstream->stream);
-        exchange->record.stop = is_clients_fault ? STOP_NONE : STOP_TOO_LARGE;
-        exchange_refuse(exchange, is_clients_fault ? FAULT_UPLOAD_STALLED : FAULT_SERVICE_STALLED);
-        return;
+    bool is_clients_fault = sink_state(attempt->service->request_body).is_flushed;
+    exchange->stop = is_clients_fault ? STOP_NONE : STOP_TOO_LARGE;
+    answer_with_fault(exchange, is_clients_fault ? FAULT_UPLOAD_STALLED : FAULT_SERVICE_STALLED);
+}
+
+static void try_service(struct exchange *exchange, enum presence presence)
+{
+    struct retry_result result =
+        retry_advance(&exchange->retry, &exchange->context, presence == CLIENT_HALF_CLOSED);
+    exchange->stop = result.stop;
+    if (!result.is_final) {
+        watch_upload(exchange);
+    } else if (result.responder == nullptr) {
+        answer_with_fault(exchange, result.fault);
+    } else {
+        exchange->phase = PHASE_RELAYING;
+        exchange->status = result.responder->response.status;
+        relay_begin(&exchange->relay, result.responder, &exchange->context, verdict_of(exchange));
     }
 }
 
-/* The pump then reads the client, and can splice only past an empty input. */
-static bool is_pumping_upload(const struct exchange *exchange)
+static void relay_answer(struct exchange *exchange)
 {
-    const struct upload *upload = &exchange->errand.upload;
-    if (!upload->streamed || !pump_is_running(&upload->pump))
-        return false;
-    const struct attempt *attempt = exchange->flying[0];
-    return exchange->phase == PHASE_RELAYING || (attempt != nullptr && attempt->sent);
+    enum relay_status status = relay_advance(&exchange->relay, &exchange->context);
+    exchange->is_delivered |=
+        status == RELAY_RUNNING && relay_needs_no_client(&exchange->relay, &exchange->context);
+    if (status == RELAY_RUNNING && is_moving(exchange, exchange->relay.attempt))
+        attempt_rest(exchange->relay.attempt);
+    else
+        finish(exchange, status == RELAY_CUT_BY_SERVICE);
 }
 
-static void read_ahead(struct exchange *exchange)
+static instant advance(void *request)
 {
-    struct stream *client = exchange->errand.client;
-    if (stream_input(client).length < READ_AHEAD && !is_pumping_upload(exchange))
-        stream_fill(client, READ_AHEAD);
-}
-
-static void move_on(struct exchange *exchange)
-{
-    const struct stream *client = exchange->errand.client;
+    struct exchange *exchange = request;
+    struct request_context *context = &exchange->context;
+    struct client_stream *client = context->client;
+    context->wake_at = NEVER;
     if (exchange->phase == PHASE_RECEIVING)
         receive(exchange);
-    if (exchange->phase == PHASE_CALLING || exchange->phase == PHASE_RELAYING)
-        read_ahead(exchange);
-    if (exchange->phase == PHASE_CALLING && client->error == 0)
-        calling_advance(exchange);
-    if (exchange->phase == PHASE_CALLING && exchange->errand.upload.streamed)
-        watch_streaming(exchange);
+    enum presence presence = exchange->phase == PHASE_DONE || exchange->is_delivered
+                                 ? CLIENT_PRESENT
+                                 : client->ops->presence(client);
+    if (presence == CLIENT_GONE)
+        note_client_gone(exchange);
+    if (exchange->phase == PHASE_RETRYING)
+        try_service(exchange, presence);
     if (exchange->phase == PHASE_RELAYING)
-        relay_advance(exchange);
-    if (exchange->phase == PHASE_TUNNELLING)
-        tunnel_advance(exchange);
+        relay_answer(exchange);
+    return exchange->phase == PHASE_DONE ? REQUEST_DONE : context->wake_at;
 }
 
-bool exchange_advance(struct exchange *exchange)
+static void report(const struct exchange *exchange)
 {
-    exchange->wake_at = NEVER;
-    if (exchange->errand.client->error == 0)
-        move_on(exchange);
-    if (exchange->phase == PHASE_DONE || exchange->errand.client->error != 0)
-        return true;
-    for (int slot = 0; slot < CALL_SLOTS; slot++)
-        attempt_rest(exchange->flying[slot]);
-    attempt_rest(exchange->responder);
-    return false;
-}
-
-static void report(struct exchange *exchange)
-{
-    const struct request *request = &exchange->errand.request;
-    struct request_record *record = &exchange->record;
-    record->route = exchange->route->name;
-    record->took = exchange->worker->loop.now - exchange->began;
-    record->attempts = (const struct attempt_record *)exchange->history.data;
-    metrics_count(exchange->route->metrics, exchange->worker->index, record);
-    enum access_log_mode mode = exchange->lease->settings->log.access;
-    if (mode == ACCESS_OFF || (mode == ACCESS_ERRORS && !access_log_is_notable(record)))
+    const struct request *request = &exchange->context.client->request;
+    const struct proxy *proxy = exchange->proxy;
+    struct request_record record = {.route = exchange->target.route->name,
+                                    .status = exchange->status,
+                                    .fault = exchange->fault,
+                                    .stop = exchange->stop,
+                                    .cut = exchange->is_cut,
+                                    .took = proxy->loop->now - exchange->began};
+    retry_describe(&exchange->retry, &record);
+    metrics_count(exchange->target.route->metrics, (int)proxy->tickets.worker, &record);
+    enum access_log_mode mode = settings_of(exchange)->log.access;
+    if (mode == ACCESS_OFF || (mode == ACCESS_ERRORS && !access_log_is_notable(&record)))
         return;
-    record->method = request_part(request, request->method);
-    record->path = request_part(request, request->path);
-    record->request_id = request_part(request, request->request_id);
-    record->traceparent = request_part(request, request->traceparent);
-    access_log_write(exchange->worker->commons->log, record);
+    struct text path = request_path(request);
+    record.method = request_part(request, request->method);
+    record.path = text_split(&path, '#'); /* a fragment holds secrets as often as a query does */
+    record.request_id = request_part(request, request->request_id);
+    record.traceparent = request_part(request, request->traceparent);
+    access_log_write(proxy->log, &record);
 }
 
-void exchange_let_go(struct exchange *exchange)
+static void end(void *request, enum stream_end how)
 {
-    attempt_free(exchange->responder);
-    exchange->responder = nullptr;
-    upload_drop_held(&exchange->errand.upload);
-}
-
-void exchange_cut(struct exchange *exchange)
-{
-    exchange->record.cut |= exchange->phase == PHASE_DONE;
-    exchange_free(exchange);
-}
-
-void exchange_free(struct exchange *exchange)
-{
-    if (exchange->phase == PHASE_CALLING)
-        calling_end(exchange);
-    if (exchange->phase == PHASE_RELAYING || exchange->phase == PHASE_TUNNELLING)
-        relay_cut(exchange);
-    if (exchange->record.status == 0 && exchange->errand.client->error != 0)
-        exchange->record.stop = STOP_CLIENT_CLOSED;
+    struct exchange *exchange = request;
+    struct loop *loop = exchange->context.loop;
+    if (exchange->is_delivered)
+        how = STREAM_FLUSHED;
+    if (how == STREAM_CLIENT_GONE)
+        note_client_gone(exchange);
+    else
+        finish(exchange, false);
+    exchange->is_cut |= how != STREAM_FLUSHED && exchange->status != 0;
     report(exchange);
-    attempt_free(exchange->responder);
-    upload_free(&exchange->errand.upload);
-    lease_release(exchange->lease);
-    struct freelist *freelist = &exchange->worker->loop.freelist;
-    freelist_put_buffer(freelist, &exchange->errand.request.head);
-    freelist_put_buffer(freelist, &exchange->history);
-    freelist_put(freelist, exchange);
+    retry_free(&exchange->retry);
+    quota_charge(&loop->quota, &exchange->charged, 0);
+    view_release(exchange->view);
+    freelist_put(&loop->freelist, exchange);
 }
+
+const struct request_handler EXCHANGE_HANDLER = {begin, advance, end};

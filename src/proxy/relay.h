@@ -1,19 +1,28 @@
-/* The part of an exchange that answers the client. */
+/* Passes the chosen attempt's response to the client and, after a 101, bytes both ways. */
 #ifndef RETRYD_PROXY_RELAY_H
 #define RETRYD_PROXY_RELAY_H
 
-#include "proxy/exchange.h"
+#include "proxy/attempt.h"
 
-/* Sends the responder's head, with as much of its body as has come. */
-void relay_begin(struct exchange *exchange);
-void relay_advance(struct exchange *exchange);
+struct relay {
+    struct attempt *attempt;
+    struct source *body;
+    struct replay_reader kept;
+    struct pump download;
+    bool is_tunnel;
+};
 
-/* After a 101: bytes both ways, until both sides have ended theirs. */
-void tunnel_advance(struct exchange *exchange);
+enum relay_status : uint8_t { RELAY_RUNNING, RELAY_DONE, RELAY_CUT_BY_SERVICE, RELAY_CUT };
 
-/* Ends a response or tunnel so that neither side can take it for whole. */
-void relay_cut(struct exchange *exchange);
+/* Takes over the attempt. Sends its head, with as much of its body as has come. */
+void relay_begin(struct relay *relay, struct attempt *attempt, struct request_context *context,
+                 struct verdict verdict);
+enum relay_status relay_advance(struct relay *relay, struct request_context *context);
 
-void relay_own_response(struct exchange *exchange, enum fault fault);
+/* Whether the client has had all of the response, so that only the upload is left. */
+bool relay_needs_no_client(const struct relay *relay, const struct request_context *context);
+
+/* Takes one that never began. */
+void relay_end(struct relay *relay, struct loop *loop);
 
 #endif

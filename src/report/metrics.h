@@ -28,7 +28,7 @@ struct readings {
     double tokens_left;
     const struct endpoint_reading *endpoints;
     size_t endpoint_count;
-    size_t waiting, client_connections, upstream_connections, bytes_held;
+    size_t waiting, client_connections, upstream_connections, bytes_held, max_buffered;
     uint64_t log_lines_dropped, reloads, failed_reloads, accept_pauses;
     bool draining;
 };

@@ -188,8 +188,10 @@ void metrics_page_add_readings(struct buffer *page, const struct readings *readi
     add_heading(page, "connections", "gauge", "Open connections.");
     add_labelled(page, "connections", "side", "client", readings->client_connections);
     add_labelled(page, "connections", "side", "upstream", readings->upstream_connections);
-    add_plain(page, "held_bytes", "gauge", "Bytes of request bodies held for retries.",
+    add_plain(page, "held_bytes", "gauge", "Bytes of heads and bodies in memory.",
               (double)readings->bytes_held);
+    add_plain(page, "max_buffered_bytes", "gauge", "The limit on those.",
+              (double)readings->max_buffered);
     add_plain(page, "log_lines_dropped_total", "counter",
               "Access log lines that stdout did not take.", (double)readings->log_lines_dropped);
     add_plain(page, "reloads_total", "counter", "Reloads that took effect.",

@@ -1,17 +1,17 @@
-/* src/http. Input: a byte of options, then bytes that are read as a request head, as a response
+/* The parsers. Input: a byte of options, then bytes that are read as a request head, as a response
  * head and as a chunked body. */
 #include <stdlib.h>
 
 #include "../unit/exact_copy.h"
 #include "../unit/http_rig.h"
-#include "http/response.h"
+#include "http/uri.h"
 #include "reference.h"
 #include "target.h"
+#include "wire/http1/response_head.h"
 
 static constexpr int REPLACE_HOST = 1;
 static constexpr int X_FORWARDED = 2;
 static constexpr int TO_HEAD = 4;
-static constexpr int DROP_BODY = 8;
 static constexpr int CHUNK_LINE_MAX = 4096;
 
 static struct text find_head(struct text bytes, size_t step)
@@ -56,11 +56,12 @@ static void check_read_again(const struct parsed_request *first, struct text for
 {
     struct parsed_request again = rig_parse_request(forwarded);
     REQUIRE(again.fault == FAULT_NONE);
-    REQUIRE(again.body.framing == first->body.framing && again.body.left == first->body.left);
+    REQUIRE(again.decoder.framing == first->decoder.framing &&
+            again.decoder.left == first->decoder.left);
     REQUIRE(again.request.upgrade == first->request.upgrade);
     REQUIRE(again.request.conditional == first->request.conditional);
     REQUIRE(again.request.idempotency_key == first->request.idempotency_key);
-    REQUIRE(again.request.deadline == SECOND && again.request.keep_alive);
+    REQUIRE(again.request.deadline == SECOND && again.keep_alive);
     rig_free_request(&again);
 }
 
@@ -77,6 +78,8 @@ static void check_forwarded_head(struct text head, struct text forwarded, bool r
     struct text expected_host = TEXT("service"), host;
     if (!replaces_host)
         reference_count(&received, "host", &expected_host);
+    if (!replaces_host && uri_authority(received.target).length > 0)
+        expected_host = uri_authority(received.target);
     REQUIRE(reference_count(&sent, "host", &host) == 1 && text_equals(host, expected_host));
     REQUIRE(reference_count(&sent, "retryd-attempt", nullptr) == 1);
     check_plain_fields(&received, &sent);
@@ -86,16 +89,17 @@ static void check_request(struct text head, unsigned options)
 {
     struct parsed_request parsed = rig_parse_request(head);
     if (parsed.fault == FAULT_NONE) {
-        bool is_chunked = parsed.body.framing == FRAMING_CHUNKED;
+        bool is_chunked = parsed.decoder.framing == FRAMING_CHUNKED;
         struct forwarding forwarding = {.host = TEXT("service"),
                                         .replace_host = options & REPLACE_HOST,
                                         .x_forwarded = options & X_FORWARDED,
                                         .client_address = TEXT("192.0.2.1"),
                                         .attempt = 1,
                                         .time_left = SECOND,
-                                        .added_framing = is_chunked ? FRAMING_CHUNKED : 0};
+                                        .has_body = is_chunked,
+                                        .body_length = LENGTH_UNKNOWN};
         struct buffer forwarded = {};
-        request_write(&parsed.request, &forwarding, &forwarded);
+        request_head_write(&parsed.request, &forwarding, &forwarded);
         check_forwarded_head(head, buffer_text(&forwarded), forwarding.replace_host);
         check_read_again(&parsed, buffer_text(&forwarded));
         buffer_free(&forwarded);
@@ -103,21 +107,22 @@ static void check_request(struct text head, unsigned options)
     rig_free_request(&parsed);
 }
 
-static void check_relayed_head(struct response *response, const struct body *body, bool drop_body)
+static void check_relayed_head(const struct response *response, const struct decoder *decoder)
 {
-    if (drop_body)
-        response_drop_body(response);
-    bool chunked = !drop_body && body->framing == FRAMING_CHUNKED;
-    response_end_head(response, (struct response_ending){.stop_reason = "", .chunked = chunked});
-    struct text relayed = buffer_text(&response->head), length = {};
+    struct buffer head = {};
+    struct response_ending ending = {.verdict.stop_reason = "",
+                                     .is_chunked = decoder->framing == FRAMING_CHUNKED};
+    response_head_write(response, &ending, &head);
+    struct text relayed = buffer_text(&head), length = {};
     struct message sent = {};
     REQUIRE(reference_response_head(&relayed, &sent) == SHAPE_WHOLE && relayed.length == 0);
     REQUIRE(sent.status == response->status);
     REQUIRE(reference_count(&sent, "retryd-attempts", nullptr) == 1);
     int lengths = reference_count(&sent, "content-length", &length);
     REQUIRE(lengths + reference_count(&sent, "transfer-encoding", nullptr) <= 1);
-    if (drop_body || body->framing == FRAMING_LENGTH)
-        REQUIRE(lengths == 1 && strtoull(length.at, nullptr, 10) == (drop_body ? 0 : body->left));
+    if (decoder->framing == FRAMING_LENGTH)
+        REQUIRE(lengths == 1 && strtoull(length.at, nullptr, 10) == decoder->left);
+    buffer_free(&head);
 }
 
 static void check_response(struct text head, unsigned options)
@@ -125,21 +130,22 @@ static void check_response(struct text head, unsigned options)
     char *copy = exact_copy(head);
     struct response response = {};
     struct fields fields = {};
-    struct body body = {};
-    if (response_may_begin(head) && response_read(&response, (struct text){copy, head.length},
-                                                  options & TO_HEAD, &fields, &body, RIG_MAX_HEAD))
-        check_relayed_head(&response, &body, options & DROP_BODY);
-    response_free(&response);
-    fields_free(&fields);
+    struct decoder decoder = {.max_trailers = RIG_MAX_HEAD};
+    if (response_head_may_begin(head) &&
+        response_head_read(&response, (struct text){copy, head.length}, options & TO_HEAD, &fields,
+                           &decoder) != HEAD_MALFORMED)
+        check_relayed_head(&response, &decoder);
+    buffer_free(&response.head);
+    VECTOR_FREE(&fields);
     free(copy);
 }
 
-static void check_against_reference(struct text bytes, const struct decoded *decoded)
+static void check_against_reference(struct text bytes, const struct decoding *decoded)
 {
     struct buffer data = {};
     struct text rest = bytes;
     bool is_whole = reference_chunks(&rest, &data) == SHAPE_WHOLE;
-    if (body_is_done(&decoded->body)) {
+    if (decoder_is_done(&decoded->decoder)) {
         REQUIRE(is_whole && decoded->used == bytes.length - rest.length);
         REQUIRE(text_equals(buffer_text(&data), buffer_text(&decoded->data)));
     } else if (is_whole) {
@@ -150,15 +156,16 @@ static void check_against_reference(struct text bytes, const struct decoded *dec
 
 static void check_chunks(struct text bytes, size_t step)
 {
-    struct decoded whole = rig_decode_chunks(bytes, SIZE_MAX);
-    struct decoded split = rig_decode_chunks(bytes, step);
+    struct decoding whole = rig_decode_chunks(bytes, SIZE_MAX);
+    struct decoding split = rig_decode_chunks(bytes, step);
     REQUIRE(whole.fault == split.fault && whole.used == split.used);
-    REQUIRE(whole.body.next == split.body.next);
+    REQUIRE(whole.decoder.next == split.decoder.next);
     REQUIRE(text_equals(buffer_text(&whole.data), buffer_text(&split.data)));
-    REQUIRE(text_equals(buffer_text(&whole.body.trailers), buffer_text(&split.body.trailers)));
+    REQUIRE(
+        text_equals(buffer_text(&whole.decoder.trailers), buffer_text(&split.decoder.trailers)));
     check_against_reference(bytes, &whole);
-    rig_free_decoded(&whole);
-    rig_free_decoded(&split);
+    rig_free_decoding(&whole);
+    rig_free_decoding(&split);
 }
 
 void fuzz(struct text input)

@@ -59,7 +59,7 @@ void fuzz(struct text input)
     struct settings *settings = ini_load(input, &scenario);
     if (settings == nullptr)
         return;
-    size_t route = settings_route(settings, text_of(scenario.path));
+    size_t route = settings_match_route(settings, text_of(scenario.path)).route;
     struct setup setup = {.scenario = &scenario,
                           .settings = settings,
                           .policy = settings->routes[route].policy,

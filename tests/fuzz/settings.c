@@ -8,7 +8,7 @@ void fuzz(struct text input)
     for (size_t i = 0; settings != nullptr && i < settings->route_count; i++) {
         const struct route *route = &settings->routes[i];
         REQUIRE(route->policy.retry.max_attempts >= 1 && route->policy.retry.deadline > 0);
-        REQUIRE(i == 0 || settings_route(settings, text_of(route->path)) == i);
+        REQUIRE(i == 0 || settings_match_route(settings, text_of(route->path)).route == i);
     }
     settings_free(settings);
 }

@@ -10,9 +10,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "net/library_memory.h"
-#include "proxy/worker.h"
 #include "reference.h"
+#include "server/worker.h"
 #include "target.h"
 
 /* Made once, for all inputs. */
@@ -21,6 +20,7 @@ struct place {
     struct sockaddr_un proxy, service;
     int proxy_socket, service_socket;
     struct access_log *log;
+    struct dns_resolver *resolver;
 };
 
 struct peer {
@@ -58,12 +58,13 @@ static const struct place *the_place()
     if (place.log != nullptr)
         return &place;
     signal(SIGPIPE, SIG_IGN);
-    library_memory_install();
+    listener_install_allocator();
     const char *parent = getenv("TMPDIR");
     snprintf(place.folder, sizeof place.folder, "%s/fuzz-XXXXXX", parent ? parent : P_tmpdir);
     REQUIRE(mkdtemp(place.folder) != nullptr);
     place.proxy_socket = listen_at(&place.proxy, place.folder, "proxy");
     place.service_socket = listen_at(&place.service, place.folder, "service");
+    place.resolver = dns_resolver_new(nullptr, nullptr); /* a path needs no look-up */
     place.log = access_log_new(open("/dev/null", O_WRONLY));
     return &place;
 }
@@ -234,21 +235,24 @@ static void run(struct worker *worker, const struct script *script, struct trans
 void stage_play(const struct script *script, struct transcript *transcript)
 {
     struct settings *settings = load_settings(script);
-    struct worker *worker = nullptr;
-    struct commons commons = {.gate = gate_new(settings->budget, settings->breaker, 1, clock_now()),
-                              .metrics = metrics_new(1),
-                              .log = the_place()->log,
-                              .workers = &worker,
-                              .worker_count = 1};
-    worker = worker_new(&commons, 0, dup(the_place()->proxy_socket),
-                        generation_new(settings, (struct certificates){}, &commons, 0));
+    struct configuration *configuration = must(configuration_new(settings, 0));
+    configuration_resolve(configuration, the_place()->resolver);
+    struct shared shared = {.gate = gate_new(settings->budget, settings->breaker, 1, clock_now()),
+                            .metrics = metrics_new(1),
+                            .log = the_place()->log,
+                            .quota.limit = 1024 * 1024,
+                            .inboxes = (struct inbox *[1]){},
+                            .worker_count = 1};
+    struct worker *worker = worker_new(&shared, 0, dup(the_place()->proxy_socket));
     REQUIRE(worker != nullptr);
+    worker_take_snapshot(worker, snapshot_new(configuration, &shared));
+    configuration_release(configuration);
     run(worker, script, transcript);
+    REQUIRE(worker->loop.quota.used == 0 && worker->proxy.views.pool_context.open_count == 0);
+    REQUIRE(shared.clients == 0 && shared.sessions == 0);
     worker_free(worker);
-    REQUIRE(commons.bytes_held == 0 && commons.upstreams == 0);
-    REQUIRE(commons.clients == 0 && commons.sessions == 0);
-    metrics_free(commons.metrics);
-    gate_free(commons.gate);
+    metrics_free(shared.metrics);
+    gate_free(shared.gate);
 }
 
 void transcript_free(struct transcript *transcript)

@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from harness import echo, reply
+from harness.observed import logged
 
 JITTERS = ["none", "full", "equal", "decorrelated"]
 CLOCK_SLACK = 0.002
@@ -54,12 +55,12 @@ def test_each_process_draws_its_own_delays(start_sidecar, upstream):
     def retried_or_not():
         sidecar = start_sidecar({"backoff.base": "20m", "backoff.max": "20m", "listen.workers": 1,
                                  "retry.deadline": "10m", "breaker.failures": "off"})
-        for _ in range(40):
+        for number in range(1, 41):
             count = len(upstream.received)
             client = sidecar.connect().send_request()
             upstream.wait_for(count + 1).connection.wait_for_end()
             client.half_close()
-            yield client.read_response().stop == "deadline"
+            yield logged(sidecar, number)[-1]["stop"] == "deadline"
 
     upstream.plays(reply(503, b"", {"Connection": "close"}))
     first, second = list(retried_or_not()), list(retried_or_not())

@@ -86,10 +86,10 @@ def test_a_scheduled_retry_holds_its_token_and_returns_it_if_never_sent(start_si
                              "backoff.max": "10m", "retry.deadline": "1h"})
     earn(sidecar, upstream, 5)
     upstream.plays(reply(503))
-    for _ in range(3):
+    for round_ in range(1, 4):
         rivals = [sidecar.connect().send_request(), sidecar.connect().send_request()]
         refused, = wait_until(lambda: [each for each in rivals if not each.is_silent(0)])
         assert refused.read_response().stop == "budget"
         rivals.remove(refused)
         rivals[0].half_close()
-        assert rivals[0].read_response().stop == "client_closed"
+        wait_until(lambda: sidecar.stdout.count('"stop":"client_closed"') == round_)

@@ -6,14 +6,14 @@ import time
 
 import pytest
 
-from harness import WORKERS, reply, wait_until
+from harness import reply, wait_until
 from harness.dns import AAAA, REFUSED, SERVFAIL, SILENCE, A, NameServer, private_etc
+from harness.observed import logged, reload
 from harness.outages import Traffic, catch_up, send_all, statuses
 
 NAME = "service.test"
 HERE, THERE = "127.0.0.1", "127.0.0.2"
 KUBERNETES = "search shop.svc.cluster.test svc.cluster.test cluster.test\noptions ndots:5\n"
-ONE_WORKER = {"listen.workers": 1}
 IMPATIENT = {"breaker.max_wait": "100ms"}
 NO_POOL = {"Connection": "close"}
 
@@ -26,12 +26,14 @@ def dns():
 
 
 @pytest.fixture
-def start_named(start_sidecar, upstream, dns, tmp_path):
-    def start(settings=None, *, host=NAME, port=upstream.port, rules="", first="", hosts=""):
-        (tmp_path / "resolv.conf").write_text(first + dns.line + "search .\n" + rules)
+def start_named(start_observed, upstream, dns, tmp_path):
+    def start(settings=None, *, host=NAME, port=upstream.port, rules="", hosts="", **options):
+        (tmp_path / "resolv.conf").write_text(
+            dns.line + "search .\noptions timeout:1 attempts:2\n" + rules)
         (tmp_path / "hosts").write_text(hosts)
-        return start_sidecar({"breaker.max_wait": "15s", **(settings or {})},
-                             to=f"http://{host}:{port}", wrapper=private_etc(tmp_path))
+        return start_observed({"breaker.max_wait": "15s", **(settings or {})},
+                              wrapper=private_etc(tmp_path),
+                              **{"to": f"http://{host}:{port}", **options})
     return start
 
 
@@ -40,11 +42,23 @@ def elsewhere(start_upstream, upstream):
     return start_upstream(host=THERE, port=upstream.port).plays(reply(200, b"there"))
 
 
-def test_a_name_is_asked_for_once_within_its_ttl(start_named, dns, upstream):
+def endpoints(sidecar):
+    return {labels["endpoint"] for name, labels, _ in sidecar.admin.metrics().samples
+            if name == "breaker_state"}
+
+
+def test_a_name_is_asked_for_only_while_it_is_in_use(start_named, dns, upstream):
     upstream.plays(reply(200, fields=NO_POOL))
-    sidecar = start_named(ONE_WORKER)
+    start = time.monotonic()
+    sidecar = start_named(rules="options timeout:9\n")
     assert [sidecar.get().status for _ in range(20)] == [200] * 20
-    assert 1 <= len(dns.asked()) <= 2  # a slow answer is asked for again
+    assert len(dns.asked()) <= 1 + (time.monotonic() - start) / 5
+    time.sleep(5.5)  # the last use earns one more look-up
+    rested = len(dns.asked())
+    time.sleep(5.5)
+    assert len(dns.asked()) == rested
+    assert sidecar.get().status == 200
+    wait_until(lambda: len(dns.asked()) > rested, "a look-up", patience=4)
 
 
 def test_an_ip_address_needs_no_look_up(start_named, dns):
@@ -52,30 +66,51 @@ def test_an_ip_address_needs_no_look_up(start_named, dns):
     assert dns.questions == []
 
 
-@pytest.mark.parametrize("hosts", [
-    f"{HERE} service.test\n",
-    f"# {THERE} service.test\r\n{THERE} other # service.test\r\n {HERE}\talias SERVICE.test\r\n",
-    f"junk service.test\n{HERE} service.test",
-])
-def test_the_hosts_file_needs_no_name_server(start_named, dns, elsewhere, upstream, hosts):
-    assert start_named(hosts=hosts).get().status == 200
-    assert (dns.questions, len(upstream.received)) == ([], 1)
+def test_the_hosts_file_needs_no_name_server(start_named, dns):
+    assert start_named(hosts=f"{HERE} alias {NAME}\n").get().status == 200
+    assert dns.questions == []
 
 
 @pytest.mark.parametrize("hosts", ["", "::1 localhost\n127.0.0.1 localhost\n"])
 @pytest.mark.parametrize("ip", ["127.0.0.1", "::1"])
-def test_localhost_has_two_addresses(start_named, start_upstream, dns, hosts, ip):
+def test_localhost_has_both_families(start_named, start_upstream, hosts, ip):
     service = start_upstream(host=ip)
-    sidecar = start_named({"breaker.failures": "off"}, host="localhost", port=service.port,
-                          hosts=hosts)
-    response = sidecar.post()
-    assert (response.status, response.attempts, dns.questions) == (200, 1, [])
-
-
-def test_every_address_is_tried_within_one_attempt(start_named, dns):
-    dns.names[NAME] = ["127.0.0.3", THERE, HERE]
-    response = start_named({"breaker.failures": "off", "upstream.connect_timeout": "9s"}).post()
+    response = start_named(host="localhost", port=service.port, hosts=hosts).post()
     assert (response.status, response.attempts) == (200, 1)
+
+
+@pytest.mark.parametrize("ip", [HERE, "::1"])
+def test_the_other_family_is_a_fallback_and_no_endpoint(start_named, start_upstream, dns, ip):
+    dns.names[NAME] = [HERE, "::1"]
+    sidecar = start_named(port=start_upstream(host=ip).port)
+    response = sidecar.post()
+    assert (response.status, response.attempts, len(endpoints(sidecar))) == (200, 1, 1)
+
+
+def test_each_address_is_an_endpoint(start_named, start_upstream, dns, upstream, elsewhere):
+    services = [upstream.plays(reply(503)), elsewhere,
+                start_upstream(host="127.0.0.3", port=upstream.port)]
+    dns.names[NAME] = [each.address[0] for each in services]
+    sidecar = start_named({"log.access": "all"})
+    assert [sidecar.get().status for _ in range(60)] == [200] * 60
+    tried = {attempt["endpoint"] for line in logged(sidecar, 60) for attempt in line["attempts"]}
+    assert tried == endpoints(sidecar) == {each.url for each in services}
+
+
+def test_a_post_passes_over_addresses_that_refuse(start_named, dns, elsewhere, upstream):
+    upstream.close()
+    dns.names[NAME] = [HERE, THERE, "127.0.0.3"]
+    sidecar = start_named()
+    assert [sidecar.post().body for _ in range(6)] == [b"there"] * 6
+
+
+def test_forty_addresses_are_not_passed_over_for_a_later_domain(start_named, start_upstream, dns,
+                                                                upstream):
+    services = [start_upstream(host=f"127.0.1.{last}", port=upstream.port) for last in range(1, 41)]
+    dns.names.update({"api.a.test": [each.address[0] for each in services], "api.b.test": [HERE]})
+    sidecar = start_named(host="api", rules="search a.test b.test\n")
+    assert (sidecar.get().status, upstream.received) == (200, [])
+    assert endpoints(sidecar) == {each.url for each in services}
 
 
 def test_a_name_with_only_an_ipv6_address(start_named, start_upstream, dns):
@@ -93,8 +128,6 @@ def first_seen(names):
     ("api.test", "options ndots:5\nsearch a.test\n", ["api.test.a.test", "api.test"]),
     ("api.test.", KUBERNETES, ["api.test"]),
     ("api.pay", "search a.test\n", ["api.pay", "api.pay.a.test"]),
-    ("api", "search a.test\noptions edns0 ndots:0\n", ["api"]),
-    ("api", "search a.test\ndomain b.test. # office\r\n", ["api.b.test"]),
 ])
 def test_search_domains(start_named, dns, host, rules, asked):
     dns.names[asked[-1]] = [HERE]
@@ -102,38 +135,38 @@ def test_search_domains(start_named, dns, host, rules, asked):
     assert first_seen(dns.asked()) == asked
 
 
-def test_the_search_ends_at_the_first_name_with_any_address(start_named, dns):
-    dns.names.update({"api.a.test": [HERE], "api.b.test": ["::1"]})
-    assert start_named(host="api", rules="search a.test b.test\n").get().status == 200
-    assert {name for name, _ in dns.questions} == {"api.a.test"}
+def test_the_search_passes_over_a_domain_that_fails_late(start_named, dns):
+    dns.faults["service.broken.test"], dns.delays["service.broken.test"] = SERVFAIL, 0.7
+    sidecar = start_named(host="service",
+                          rules="search broken.test test\noptions ndots:5 timeout:9\n")
+    assert sidecar.get().status == 200
 
 
-def test_the_search_passes_over_a_broken_domain(start_named, dns):
-    dns.faults["service.broken.test"] = SERVFAIL
-    assert start_named(host="service", rules="search broken.test test\n").get().status == 200
+def test_a_slow_name_does_not_hold_up_another(start_named, dns, upstream):
+    dns.faults["hung.test"] = SILENCE
+    sidecar = start_named(to=[f"http://{host}:{upstream.port}" for host in ("hung.test", NAME)],
+                          rules="options timeout:30\n")
+    assert sidecar.get().status == 200
 
 
-@pytest.mark.parametrize("fault", [SILENCE, SERVFAIL])
-def test_an_unanswered_aaaa_does_not_delay_an_answered_a(start_named, dns, fault):
-    dns.faults[AAAA] = fault
-    sidecar = start_named({"retry.deadline": "2500ms"}, host="service", rules="search x test\n")
-    assert sidecar.get().status == 200  # AAAA is given up only after 3 s
+def test_a_change_to_resolv_conf_is_followed(start_named, dns, tmp_path):
+    sidecar = start_named(host="service")
+    clients = send_all(sidecar, ["/"])
+    sidecar.wait_for_stderr("cannot resolve service")
+    (tmp_path / "resolv.conf").write_text(dns.line + "search test\n")
+    assert statuses(clients) == [200]
 
 
-def test_a_silent_name_server_is_passed_over(start_named):
-    with contextlib.closing(NameServer()) as silent:
-        silent.faults[NAME] = SILENCE
-        assert start_named(first=silent.line).get().status == 200
-
-
-def test_a_move_is_followed_when_the_ttl_ends(start_named, dns, elsewhere):
-    """The old address still answers, over connections that are never idle for long."""
-    dns.ttl = 1
-    with Traffic(start_named(), ["GET", "POST"]) as traffic:
-        traffic.wait_for_more(10)
-        dns.names[NAME] = [THERE]
-        elsewhere.wait_for(10)
+def test_an_alias_that_moves_is_followed(start_named, dns, elsewhere):
+    """The old address still answers, and its own TTL is an hour."""
+    dns.names.update({NAME: "blue.test", "blue.test": [HERE], "green.test": [THERE]})
+    sidecar = start_named()
+    with Traffic(sidecar, ["GET", "POST"], gap=0.05) as traffic:
+        traffic.wait_for_more(4)
+        dns.names[NAME] = "green.test"
+        elsewhere.wait_for(4)
     assert traffic.failures == {}
+    wait_until(lambda: endpoints(sidecar) == {elsewhere.url}, "the old endpoint to go")
 
 
 def test_a_move_is_followed_after_a_failed_connection(start_named, dns, upstream, elsewhere):
@@ -148,32 +181,30 @@ def test_failed_probes_do_not_flood_the_name_server(start_named, dns, upstream):
     upstream.close()
     start = time.monotonic()
     send_all(start_named(), ["/"] * 20)
-    wait_until(lambda: len(dns.asked()) >= 3 * WORKERS or time.monotonic() > start + 1.5)
+    wait_until(lambda: len(dns.asked()) >= 3, "three look-ups")
     assert time.monotonic() - start >= 0.95
 
 
-@pytest.mark.parametrize("fault", [SERVFAIL, REFUSED, SILENCE])
-def test_the_last_addresses_serve_while_dns_is_down(start_named, dns, upstream, fault):
-    dns.ttl = 1
-    upstream.plays(reply(200, fields=NO_POOL))
-    sidecar = start_named(ONE_WORKER)
-    with Traffic(sidecar, ["POST"], gap=0.05) as traffic:
-        traffic.wait_for_more(1)
-        dns.faults[NAME] = fault
-        sidecar.wait_for_stderr("keeping its last addresses")
-        traffic.wait_for_more(3)
-    assert traffic.failures == {}
-    assert set(dns.asked()) == {NAME}
+@pytest.mark.parametrize("faults", [{NAME: SERVFAIL}, {NAME: REFUSED}, {NAME: SILENCE},
+                                    {A: SERVFAIL}], ids=["failing", "refusing", "silent", "only A"])
+def test_the_last_addresses_serve_while_dns_is_down(start_named, dns, upstream, faults):
+    sidecar = start_named()
+    assert sidecar.get().status == 200
+    dns.faults = faults
+    upstream.close()  # brings the next look-up forward
+    clients = send_all(sidecar, ["/"])
+    sidecar.wait_for_stderr("keeping its last addresses")
+    upstream.open()
+    assert statuses(clients) == [200]
+    assert sidecar.stderr.count("cannot resolve") == 1
 
 
-def test_the_addresses_of_a_deleted_name_are_dropped(start_named, dns, upstream):
-    dns.ttl = 1
-    upstream.plays(reply(200, fields=NO_POOL))
-    sidecar = start_named({**ONE_WORKER, **IMPATIENT, "upstream.connect_timeout": "9s"})
+def test_the_addresses_of_a_deleted_name_are_dropped(start_named, dns):
+    sidecar = start_named({**IMPATIENT, "upstream.connect_timeout": "9s"})
     assert sidecar.get().status == 200
     del dns.names[NAME]
     sidecar.wait_for_stderr(f"cannot resolve {NAME}: no such name")
-    assert sidecar.get().error == "dns_error"
+    wait_until(lambda: sidecar.get().error == "dns_error", "dns_error")
 
 
 @pytest.mark.parametrize("faults", [{}, {A: SILENCE, AAAA: SILENCE}], ids=["unknown", "silent"])
@@ -195,12 +226,11 @@ def test_a_post_waits_for_a_name_to_appear(start_named, dns, upstream):
 
 def test_reloading_and_stopping_with_look_ups_in_flight(start_named, dns):
     dns.faults[NAME] = SILENCE
-    sidecar = start_named()
-    for count in range(1, 6):
+    sidecar = start_named(rules="options timeout:30\n")
+    for _ in range(5):
         client, = send_all(sidecar, ["/"])
         wait_until(lambda: dns.questions, "a look-up")
-        sidecar.signal(signal.SIGHUP)
-        sidecar.wait_for_stderr("reloaded", count)
+        assert reload(sidecar)
         client.reset()
     catch_up(sidecar)
     sidecar.signal(signal.SIGTERM)

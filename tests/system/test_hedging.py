@@ -3,6 +3,7 @@
 import pytest
 
 from harness import Gate, pause, raw, reply, response_bytes, sequence, stall
+from harness.transports import send_with_fin
 from harness.observed import logged
 from harness.outages import black_hole, by_attempt, by_target, catch_up, send_all
 
@@ -81,8 +82,7 @@ def test_no_hedge_while_the_breaker_is_open(start_sidecar, upstream):
 
 def test_no_hedge_after_the_client_has_half_closed(start_sidecar, upstream):
     upstream.plays(sequence(pause(0.8), reply(200)))
-    client = start_sidecar({"hedge.after": "600ms"}).connect().send_request()
-    client.half_close()
+    client = send_with_fin(start_sidecar({"hedge.after": "600ms"}).connect())
     assert client.read_response().attempts == 1
 
 

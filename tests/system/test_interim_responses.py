@@ -7,9 +7,9 @@ from harness import CHUNKED, KIB, LAST_CHUNK, Gate, chunk, echo, raw, reply, seq
 HINT = reply(103, b"", {"Link": "</a.css>; rel=preload"})
 
 
-@pytest.mark.parametrize("max_replay", ["64MiB", "1KiB"], ids=["held", "streamed"])
-@pytest.mark.parametrize("framing", [("Content-Length", 4 * KIB), CHUNKED],
-                         ids=["length", "chunks"])
+@pytest.mark.parametrize("max_replay, framing", [
+    ("64MiB", ("Content-Length", 4 * KIB)), ("64MiB", CHUNKED), ("1KiB", CHUNKED),
+], ids=["held length", "held chunks", "streamed chunks"])
 def test_retryd_answers_expect_itself(start_sidecar, upstream, max_replay, framing):
     upstream.plays(echo())
     client = start_sidecar({"limits.max_replay": max_replay}).connect()

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import (KIB, LAST_CHUNK, Gate, chunked, close, raw, reply, reset, response_bytes,
-                     sequence, stall, unfinished)
+from harness import (KIB, LAST_CHUNK, MIB, Gate, chunked, close, raw, reply, reset,
+                     response_bytes, sequence, stall, unfinished)
 
 JSON = b'{"error": "overloaded"}'
 DESCRIBING_THE_BODY = {"Content-Type": "text/html", "Content-Encoding": "gzip", "ETag": '"a"',
@@ -74,19 +74,20 @@ def failure_framed_by(framing, body, fields=()):
 
 @pytest.mark.parametrize("framing", ["length", "chunks", "close"])
 class TestSizeOfAFailure:
-    def test_64_kib_are_kept_for_later(self, sidecar, upstream, framing):
-        body = b"x" * 64 * KIB
+    def test_1_mib_is_kept_for_later(self, sidecar, upstream, framing):
+        body = b"x" * MIB
         upstream.plays(failure_framed_by(framing, body, DESCRIBING_THE_BODY), reset())
         response = sidecar.get()
         assert (response.status, response.body) == (503, body)
         assert response.field("Content-Encoding") == "gzip"
 
-    def test_a_larger_one_is_kept_without_its_body(self, sidecar, upstream, framing):
-        fields = {**DESCRIBING_THE_BODY, "X-Request-Id": "7"}
-        upstream.plays(failure_framed_by(framing, b"x" * (64 * KIB + 1), fields), reset())
+    def test_a_larger_one_is_relayed_whole_and_not_retried(self, sidecar, upstream, framing):
+        body = b"x" * (MIB + 1)
+        upstream.plays(failure_framed_by(framing, body, DESCRIBING_THE_BODY), reset())
         response = sidecar.get()
-        assert (response.status, response.body, response.field("X-Request-Id")) == (503, b"", "7")
-        assert [name for name in DESCRIBING_THE_BODY if response.field(name)] == []
+        assert (response.status, response.attempts, response.stop) == (503, 1, "too_large")
+        assert response.body == body
+        assert {name: response.field(name) for name in DESCRIBING_THE_BODY} == DESCRIBING_THE_BODY
 
     def test_the_last_one_is_relayed_whole(self, sidecar, upstream, framing):
         body = b"x" * 300 * KIB

@@ -80,13 +80,15 @@ def test_responses_that_are_kept_for_later_count(start_capped, upstream):
     clients = []
     for number in range(count):
         clients.append(sidecar.connect().send_request())
-        gate.wait_for(number + 1)
+        wait_until(lambda: gate.arrived + sum(not each.is_silent(0) for each in clients) > number,
+                   "a retry or an answer")
     assert limit * 3 / 4 <= held_bytes(sidecar) <= limit
     assert_others_are_served(sidecar)
     gate.release()
     responses = [client.read_response() for client in clients]
-    assert {(response.status, response.body) for response in responses} == {(503, body), (503, b"")}
-    assert sum(len(response.body) for response in responses) <= limit
+    assert {(response.status, response.body) for response in responses} == {(503, body)}
+    assert {(each.stop, each.attempts) for each in responses} == {("attempts", 2), ("too_large", 1)}
+    assert gate.arrived * len(body) <= limit
     sidecar.admin.when("held_bytes", 0)
 
 
@@ -95,7 +97,7 @@ def test_requests_that_wait_count_and_those_past_the_limit_wait_unread(start_cap
     upstream.close()
     sidecar = start_capped({**WAITS_LONG, "limits.max_buffered": "2MiB"})
     data = upload(body, False)
-    # Each may have 128 KiB read ahead, which the limit leaves out. Their bodies come to 25 MiB.
+    # Their bodies come to 25 MiB.
     with memory_grows_less_than(limit + count * 128 * KIB, sidecar):
         clients = [sidecar.connect() for _ in range(count)]
         sendings = [in_background(client.send, data) for client in clients]

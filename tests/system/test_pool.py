@@ -152,14 +152,15 @@ def test_every_address_of_a_name_is_tried(start_sidecar, upstream):
 def test_a_connection_on_which_a_body_may_lie_unread_is_not_reused(sidecar, upstream, method, body,
                                                                    status, connections):
     upstream.plays(reply(status), reply(200))
-    assert sidecar.request(method, "/", body).status == status
-    assert sidecar.get().attempts == 1
+    client = sidecar.connect()
+    assert client.request(method, "/", body).status == status
+    assert client.get().attempts == 1
     assert len(upstream.connections) == connections
 
 
 @pytest.mark.parametrize("credentials, status, connections", [
     ("NTLM dG9rZW4=", 200, 2), ("negotiate dG9rZW4=", 403, 2),
-    ("NTLM dG9rZW4=", 401, 1), ("Bearer NTLM", 200, 1)])
+    ("NTLM dG9rZW4=", 401, 2), ("Bearer NTLM", 200, 1)])
 def test_a_connection_that_one_client_logged_in_serves_no_other(sidecar, upstream, credentials,
                                                                 status, connections):
     upstream.plays(reply(status), reply(200))

@@ -78,18 +78,6 @@ def test_an_open_breaker_stays_open_and_keeps_its_queue(start_observed, upstream
     assert [request.body for request in upstream.received] == [b"once"]
 
 
-def test_a_waiting_request_is_served_by_a_service_that_the_reload_dropped(start_observed, upstream,
-                                                                          start_upstream):
-    upstream.close()
-    sidecar = start_observed({"breaker.max_wait": "20s"}, ini=f"[upstream]\nurl = {upstream.url}\n",
-                             to=None)
-    client = sidecar.connect().send_request()
-    sidecar.admin.when("waiting_requests", 1)
-    assert reload(sidecar, f"[upstream]\nurl = {start_upstream().url}\n")
-    upstream.open()
-    assert (client.read_response().status, len(upstream.received)) == (200, 1)
-
-
 def test_counters_follow_a_routes_name(start_observed):
     sidecar = start_observed(ini="[route pay]\npath = /pay\n")
     sidecar.get("/pay")

@@ -61,8 +61,9 @@ def test_an_absolute_target_goes_to_the_upstream_and_nowhere_else(sidecar, upstr
 
 def test_an_absolute_target_cannot_override_the_host_of_the_upstream(start_sidecar, upstream):
     sidecar = start_sidecar({"upstream.host_header": "upstream"})
-    for target in ("http://other.test/a?b", "http://other.test", "http://other.test?b"):
-        sidecar.get(target, {"Host": "other.test"})
+    assert sidecar.get("http://other.test/a?b", {"Host": "other.test"}).status == 421
+    for rest in ("/a?b", "", "?b"):
+        sidecar.get(upstream.url + rest, {"Host": "other.test"})
     assert upstream.targets == ["/a?b", "/", "/?b"]
     assert {request.field("Host") for request in upstream.received} == {
         f"127.0.0.1:{upstream.port}"}

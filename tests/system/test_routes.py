@@ -17,8 +17,7 @@ TARGETS = {
     "/books/_search": 4, "/books/_search/scroll": 4, "/_search": DEFAULT, "/x/y/_search": DEFAULT,
     "/logs/_search": 5, "/a/b/c": 6, "/a/b": DEFAULT,
     "/%70ay": 2, "/p%61y/re%66und": 3, "/pay%": DEFAULT, "/pay%00": DEFAULT, "/%2570ay": DEFAULT,
-    "/x/../pay": 2, "/./pay": 2, "/../../pay": 2, "/pay/..": DEFAULT, "/pay/%2e%2E/x": DEFAULT,
-    "/pay/refund/../1": 2,
+    "/pay/x/../1": 2, "/pay/refund/./1": 3, "/pay/1%2F2": 2, "/x/../y": DEFAULT,
 }
 
 
@@ -52,6 +51,11 @@ def deliveries(start_sidecar, upstream, target):
 @pytest.mark.parametrize("target, count", [("/once;v=1", 1), ("/once#x", 1), ("/once%3Bv", 4)])
 def test_parameters_and_a_fragment_are_ignored(start_sidecar, upstream, target, count):
     assert deliveries(start_sidecar, upstream, target) == count
+
+
+@pytest.mark.parametrize("target", ["/once/..%2Fx", "/once/../x", "/once/%2e%2e/x", "/once/..;/x"])
+def test_a_path_that_may_be_on_either_route_is_sent_once(start_sidecar, upstream, target):
+    assert deliveries(start_sidecar, upstream, target) == 1
 
 
 def test_a_route_with_parameters_is_refused(retryd):

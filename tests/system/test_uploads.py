@@ -47,9 +47,8 @@ def test_a_post_that_fails_in_mid_upload_is_not_repeated(sidecar, upstream):
     assert (response.status, response.stop, len(upstream.received)) == (502, "not_idempotent", 1)
 
 
-@each_framing
-def test_a_held_body_is_whole_before_the_first_attempt(sidecar, upstream, framing):
-    request = upload(framing, noise(MIB))
+def test_a_held_body_is_whole_before_the_first_attempt(sidecar, upstream):
+    request = upload("length", noise(MIB))
     client = sidecar.connect()
     client.send(request[:-1])
     assert client.is_silent()

@@ -4,11 +4,10 @@
 
 #include "exact_copy.h"
 
-static struct fields split_fields(char *head, struct text field_lines)
+static struct fields split_fields(struct text field_lines)
 {
     struct fields fields = {};
     for (struct text line; line_next(&field_lines, &line) && line.length > 0;) {
-        guard_unmask(head + (line.at - head));
         struct text name = text_split(&line, ':');
         fields_add(&fields, name, line);
     }
@@ -18,13 +17,15 @@ static struct fields split_fields(char *head, struct text field_lines)
 struct parsed_request rig_parse_request(struct text head)
 {
     char *copy = exact_copy(head);
-    struct request_line line;
-    struct text field_lines;
-    struct parsed_request parsed = {.fault = guard_check(copy, head.length, &line, &field_lines)};
+    struct checked_head checked;
+    struct parsed_request parsed = {.fault =
+                                        guard_check((struct text){copy, head.length}, &checked),
+                                    .decoder.max_trailers = RIG_MAX_HEAD};
     if (parsed.fault == FAULT_NONE) {
-        struct fields fields = split_fields(copy, field_lines);
-        parsed.fault = request_read(&parsed.request, &line, &fields, &parsed.body, RIG_MAX_HEAD);
-        fields_free(&fields);
+        struct fields fields = split_fields(checked.field_lines);
+        parsed.fault = request_head_read(&parsed.request, &checked, &fields, &parsed.decoder,
+                                         &parsed.keep_alive);
+        VECTOR_FREE(&fields);
     }
     free(copy);
     return parsed;
@@ -33,34 +34,35 @@ struct parsed_request rig_parse_request(struct text head)
 void rig_free_request(struct parsed_request *parsed)
 {
     buffer_free(&parsed->request.head);
-    body_free(&parsed->body);
+    decoder_free(&parsed->decoder);
 }
 
-static void decode_arrived(struct decoded *decoded, struct text unused)
+static void decode_arrived(struct decoding *decoded, struct text unused)
 {
     char *copy = exact_copy(unused);
-    struct body_piece piece = body_decode(&decoded->body, copy, unused.length);
+    struct decoded piece = decoder_run(&decoded->decoder, copy, unused.length);
     buffer_add(&decoded->data, piece.data);
     decoded->used += piece.used;
     decoded->fault = piece.fault;
     free(copy);
 }
 
-struct decoded rig_decode_chunks(struct text bytes, size_t step)
+struct decoding rig_decode_chunks(struct text bytes, size_t step)
 {
     struct field coding = {TEXT("Transfer-Encoding"), TEXT("chunked"), FIELD_TRANSFER_ENCODING};
-    struct decoded decoded = {};
-    decoded.fault = body_begin(&decoded.body, &(struct fields){&coding, 1, 1}, false, RIG_MAX_HEAD);
+    struct decoding decoded = {.decoder.max_trailers = RIG_MAX_HEAD};
+    decoded.fault = decoder_begin(&decoded.decoder, &(struct fields){&coding, 1, 1}, false);
     size_t arrived = 0;
-    while (arrived < bytes.length && decoded.fault == FAULT_NONE && !body_is_done(&decoded.body)) {
+    while (arrived < bytes.length && decoded.fault == FAULT_NONE &&
+           !decoder_is_done(&decoded.decoder)) {
         arrived += text_first(text_after(bytes, arrived), step).length;
         decode_arrived(&decoded, text_after(text_first(bytes, arrived), decoded.used));
     }
     return decoded;
 }
 
-void rig_free_decoded(struct decoded *decoded)
+void rig_free_decoding(struct decoding *decoded)
 {
     buffer_free(&decoded->data);
-    body_free(&decoded->body);
+    decoder_free(&decoded->decoder);
 }

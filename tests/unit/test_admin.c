@@ -4,13 +4,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "net/admin.h"
+#include "base/memory.h"
+#include "server/admin.h"
 #include "suites.h"
 
 static constexpr size_t PAGE_BYTES = 1000000;
 
 struct port {
-    struct event_base *base;
+    struct loop *loop;
     struct admin *admin;
     struct sockaddr_un address;
     socklen_t address_length;
@@ -29,21 +30,25 @@ static bool never_ready(void *)
 
 static struct port open_port()
 {
-    struct port port = {event_base_new(), nullptr, {.sun_family = AF_UNIX}, sizeof port.address};
+    struct port port = {
+        must_zeroed(sizeof(struct loop)), nullptr, {.sun_family = AF_UNIX}, sizeof port.address};
+    static struct quota quota;
+    ck_assert(loop_open(port.loop, &quota, 1));
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
     ck_assert_int_ge(fd, 0);
     ck_assert_int_eq(bind(fd, (struct sockaddr *)&port.address, sizeof(sa_family_t)), 0);
     getsockname(fd, (struct sockaddr *)&port.address, &port.address_length);
     listen(fd, 128);
     port.admin =
-        admin_new(port.base, fd, (struct admin_source){write_long_page, never_ready, nullptr});
+        admin_new(port.loop, fd, (struct admin_source){write_long_page, never_ready, nullptr});
     return port;
 }
 
 static void close_port(struct port *port)
 {
     admin_free(port->admin);
-    event_base_free(port->base);
+    loop_close(port->loop);
+    free(port->loop);
 }
 
 static int send_to(const struct port *port, struct text request)
@@ -63,7 +68,7 @@ static size_t expect_response(struct port *port, int fd, struct text start)
     for (ssize_t length = -1; length != 0; length = read(fd, piece, sizeof piece)) {
         if (length > 0)
             buffer_add(&response, (struct text){piece, (size_t)length});
-        event_base_loop(port->base, EVLOOP_NONBLOCK);
+        event_base_loop(port->loop->base, EVLOOP_NONBLOCK);
     }
     ck_assert(text_equals(text_first(buffer_text(&response), start.length), start));
     size_t length = response.length;
@@ -101,7 +106,7 @@ START_TEST(it_pauses_while_there_is_no_descriptor)
     struct rlimit before;
     getrlimit(RLIMIT_NOFILE, &before);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, before.rlim_max});
-    event_base_loop(port.base, EVLOOP_NONBLOCK);
+    event_base_loop(port.loop->base, EVLOOP_NONBLOCK);
     setrlimit(RLIMIT_NOFILE, &before);
     char byte = 0;
     ck_assert_int_eq(read(fd, &byte, 1), -1);

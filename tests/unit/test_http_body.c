@@ -5,10 +5,10 @@
 static void assert_every_split_gives(struct text bytes, enum fault fault)
 {
     for (size_t step = 1; step <= bytes.length; step += 1 + step / 16) {
-        struct decoded decoded = rig_decode_chunks(bytes, step);
+        struct decoding decoded = rig_decode_chunks(bytes, step);
         assert_fault(decoded.fault, fault, text_first(bytes, 40));
-        ck_assert(body_is_done(&decoded.body) == (fault == FAULT_NONE));
-        rig_free_decoded(&decoded);
+        ck_assert(decoder_is_done(&decoded.decoder) == (fault == FAULT_NONE));
+        rig_free_decoding(&decoded);
     }
 }
 
@@ -32,26 +32,26 @@ END_TEST
 START_TEST(a_declared_body_leaves_the_next_request_alone)
 {
     struct parsed_request parsed = rig_parse_request(POST("Content-Length: 5"));
-    body_skip(&parsed.body, 2);
+    decoder_skip(&parsed.decoder, 2);
     char bytes[] = "cdeGET";
-    struct body_piece piece = body_decode(&parsed.body, bytes, strlen(bytes));
+    struct decoded piece = decoder_run(&parsed.decoder, bytes, strlen(bytes));
     assert_text(piece.data, "cde");
-    ck_assert(piece.used == 3 && body_is_done(&parsed.body));
+    ck_assert(piece.used == 3 && decoder_is_done(&parsed.decoder));
     rig_free_request(&parsed);
 }
 END_TEST
 
-START_TEST(every_split_of_a_chunked_body_decodes_alike)
+START_TEST(every_split_of_a_chunked_decoder_runs_alike)
 {
     struct text bytes = TEXT("003\r\na\r\n\r\nA ; x=\"y\"\r\n0123456789\r\n0\r\nSum:  1 \r\n"
                              "Host: h\r\nContent-Length: 1\r\nRetryd-Stop: budget\r\n\r\nGET");
     for (size_t step = 1; step <= bytes.length; step++) {
-        struct decoded decoded = rig_decode_chunks(bytes, step);
-        ck_assert(body_is_done(&decoded.body));
+        struct decoding decoded = rig_decode_chunks(bytes, step);
+        ck_assert(decoder_is_done(&decoded.decoder));
         assert_text(buffer_text(&decoded.data), "a\r\n0123456789");
-        assert_text(buffer_text(&decoded.body.trailers), "Sum: 1\r\n");
+        assert_text(buffer_text(&decoded.decoder.trailers), "Sum: 1\r\n");
         assert_text(text_after(bytes, decoded.used), "GET");
-        rig_free_decoded(&decoded);
+        rig_free_decoding(&decoded);
     }
 }
 END_TEST
@@ -93,5 +93,5 @@ START_TEST(chunk_lines_and_trailers_end_at_their_limits)
 END_TEST
 
 SUITE("http_body", ambiguous_framing_is_refused, a_declared_body_leaves_the_next_request_alone,
-      every_split_of_a_chunked_body_decodes_alike, malformed_chunks_are_refused_however_they_arrive,
+      every_split_of_a_chunked_decoder_runs_alike, malformed_chunks_are_refused_however_they_arrive,
       chunk_lines_and_trailers_end_at_their_limits)

@@ -72,7 +72,7 @@ START_TEST(connection_cannot_remove_what_frames_or_routes)
                                      FIELD_OTHER};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         ck_assert_int_eq(fields.items[i].kind, kinds[i]);
-    fields_free(&fields);
+    VECTOR_FREE(&fields);
 }
 END_TEST
 

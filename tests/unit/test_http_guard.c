@@ -61,16 +61,16 @@ START_TEST(a_malformed_field_line_is_refused)
 }
 END_TEST
 
-START_TEST(only_the_names_that_frame_a_body_are_masked)
+START_TEST(the_lines_that_frame_a_body_are_found)
 {
-    char head[] =
-        "PUT / HTTP/1.1\r\ncontent-length: 1\r\nTransfer-Encoding: x\r\nContent: 2\r\n\r\n";
-    struct request_line line;
-    struct text fields;
-    ck_assert_int_eq(guard_check(head, strlen(head), &line, &fields), FAULT_NONE);
-    assert_text(fields, "\xe3ontent-length: 1\r\n\xd4ransfer-Encoding: x\r\nContent: 2\r\n\r\n");
-    guard_unmask(head + (fields.at - head));
-    assert_text(text_first(fields, 7), "content");
+    struct checked_head checked;
+    ck_assert_int_eq(
+        guard_check(FIELDS("content-length: 1\r\nA: 1\r\nTransfer-Encoding: x\r\nContent: 2\r\n"),
+                    &checked),
+        FAULT_NONE);
+    assert_text(checked.framing_lines, "content-length: 1\r\nA: 1\r\nTransfer-Encoding: x");
+    ck_assert_int_eq(guard_check(FIELDS("Content: 2\r\n"), &checked), FAULT_NONE);
+    assert_text(checked.framing_lines, "");
 }
 END_TEST
 
@@ -84,4 +84,4 @@ END_TEST
 SUITE("http_guard", any_method_and_each_form_of_target_pass,
       a_request_line_that_could_be_read_in_two_ways_is_refused,
       what_is_not_supported_has_its_own_fault, a_malformed_field_line_is_refused,
-      only_the_names_that_frame_a_body_are_masked, a_tls_handshake_cannot_begin_a_head)
+      the_lines_that_frame_a_body_are_found, a_tls_handshake_cannot_begin_a_head)

@@ -11,7 +11,7 @@ static void assert_forwards(const char *head, struct forwarding forwarding, cons
     struct parsed_request parsed = rig_parse_request(text_of(head));
     ck_assert_int_eq(parsed.fault, FAULT_NONE);
     struct buffer forwarded = {};
-    request_write(&parsed.request, &forwarding, &forwarded);
+    request_head_write(&parsed.request, &forwarding, &forwarded);
     assert_text(buffer_text(&forwarded), expected);
     buffer_free(&forwarded);
     rig_free_request(&parsed);
@@ -82,7 +82,7 @@ END_TEST
 START_TEST(a_chunked_body_that_was_held_is_sent_with_its_length)
 {
     assert_forwards(GET("Transfer-Encoding: chunked\r\n\r\n"),
-                    (struct forwarding){.added_framing = FRAMING_LENGTH, .added_length = 7},
+                    (struct forwarding){.has_body = true, .body_length = 7},
                     GET("Content-Length: 7\r\n") OWN_FIELDS);
 }
 END_TEST
@@ -92,12 +92,12 @@ START_TEST(the_facts_for_the_policy_are_noted)
     struct request request =
         facts_of(GET("If-Match: *\r\nIdempotency-Key: k\r\n"
                      "Retryd-Deadline-Ms: 5\r\nRetryd-Deadline-Ms: 9\r\n\r\n"));
-    ck_assert(request.conditional && request.idempotency_key && request.keep_alive);
+    ck_assert(request.conditional && request.idempotency_key);
     ck_assert_int_eq(request.deadline, 5 * MILLISECOND);
     request = facts_of("HEAD / HTTP/1.0\r\nIdempotency-Key:\r\nExpect: 100-continue\r\n"
                        "Retryd-Deadline-Ms: 9223372036854775807\r\n\r\n");
     ck_assert(request.is_head && request.deadline == NEVER);
-    ck_assert(!request.idempotency_key && !request.keep_alive && !request.expects_continue);
+    ck_assert(!request.idempotency_key && !request.expects_continue);
 }
 END_TEST
 

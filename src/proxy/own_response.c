@@ -1,0 +1,89 @@
+#include "proxy/own_response.h"
+
+#include "base/units.h"
+
+static duration limit_behind(enum fault fault, const struct request *request,
+                             const struct settings *settings, const struct policy *policy)
+{
+    switch (fault) {
+    case FAULT_DEADLINE:
+        return policy->retry.deadline;
+    case FAULT_ATTEMPT_TIMEOUT:
+        return policy->retry.attempt_timeout;
+    case FAULT_CLIENT_DEADLINE:
+        return request->deadline;
+    case FAULT_CONNECT_TIMEOUT:
+        return settings->upstream.connect_timeout;
+    case FAULT_HEAD_TIMEOUT:
+        return settings->limits.head_timeout;
+    case FAULT_UPLOAD_STALLED:
+    case FAULT_SERVICE_STALLED:
+        return settings->limits.idle_timeout;
+    default:
+        return NEVER;
+    }
+}
+
+static void write_cause(enum fault fault, duration limit, struct buffer *line)
+{
+    buffer_printf(line, "retryd: %s", fault_facts(fault)->line);
+    if (limit != NEVER) {
+        buffer_add(line, TEXT(" ("));
+        units_print(QUANTITY_DURATION, limit, line);
+        buffer_add(line, TEXT(")"));
+    }
+}
+
+/* Frees both. */
+static int send_whole(struct client_stream *client, struct response *response, struct buffer *body,
+                      struct verdict verdict, enum closing closing)
+{
+    client->ops->respond(client, response, verdict, closing,
+                         (struct piece){.data = buffer_text(body), .is_last = true});
+    buffer_free(&response->head);
+    buffer_free(body);
+    return response->status;
+}
+
+int own_response_send(struct client_stream *client, enum fault fault, struct verdict verdict,
+                      const struct settings *settings, const struct policy *policy)
+{
+    const struct fault_facts *facts = fault_facts(fault);
+    struct buffer line = {};
+    write_cause(fault, limit_behind(fault, &client->request, settings, policy), &line);
+    buffer_add(&line, TEXT("\n"));
+    struct response response = {};
+    response_make(&response, facts->status, TEXT("text/plain; charset=utf-8"), line.length);
+    buffer_printf(&response.head, "Proxy-Status: retryd; error=%s\r\n", facts->error_type);
+    /* After a 503, the client's next try can then reach another pod. */
+    enum closing closing = facts->status == 503 ? CLOSING_YES : CLOSING_NO;
+    return send_whole(client, &response, &line, verdict,
+                      fault >= FAULT_FIRST_REFUSAL ? CLOSING_AS_REFUSAL : closing);
+}
+
+/* Without the fields that hold credentials (RFC 9110, 9.3.8). */
+static void reflect(const struct request *request, struct buffer *out)
+{
+    buffer_add(out, TEXT("TRACE "));
+    buffer_add(out, request_part(request, request->target));
+    buffer_add(out, TEXT(" HTTP/1.1\r\n"));
+    struct text lines = request_field_lines(request);
+    struct field field;
+    for (struct text line; line_next(&lines, &line) && field_line_split(line, &field);)
+        if (field_kind_of(field.name) != FIELD_AUTHORIZATION &&
+            !text_equals_any_case(field.name, TEXT("cookie")))
+            field_write(out, field.name, text_trim(field.value));
+    buffer_add(out, TEXT("\r\n"));
+}
+
+int own_response_as_last_hop(struct client_stream *client)
+{
+    bool is_trace = request_is(&client->request, TEXT("TRACE"));
+    struct buffer body = {};
+    if (is_trace)
+        reflect(&client->request, &body);
+    struct response response = {};
+    response_make(&response, 200, is_trace ? TEXT("message/http") : TEXT("text/plain"),
+                  body.length);
+    return send_whole(client, &response, &body, (struct verdict){.stop_reason = ""}, CLOSING_NO);
+}

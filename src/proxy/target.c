@@ -1,0 +1,56 @@
+#include "proxy/target.h"
+
+#include <netdb.h>
+
+#include "http/uri.h"
+
+static bool names_retryd(struct host_and_port authority, const struct settings *settings,
+                         const struct client *client)
+{
+    struct socket_address own = {.length = sizeof own.local};
+    char host[NI_MAXHOST];
+    if (getsockname(client->connection.fd, &own.any, &own.length) != 0 ||
+        own.any.sa_family == AF_UNIX)
+        return uri_names(authority, "localhost", 0);
+    int port = ntohs(own.v4.sin_port); /* which stands in the same place for IPv6 */
+    if (authority.port == 0)
+        authority.port = connection_is_plain(&client->connection) ? 80 : 443;
+    if (getnameinfo(&own.any, own.length, host, sizeof host, nullptr, 0, NI_NUMERICHOST) != 0)
+        return false;
+    const char *plain = strchr(host, '.') != nullptr && strrchr(host, ':') != nullptr
+                            ? strrchr(host, ':') + 1
+                            : host;
+    return uri_names(authority, plain, port) || uri_names(authority, "localhost", port) ||
+           (authority.host.length > 0 && uri_names(authority, settings->listen.address.host, port));
+}
+
+/* A client that took retryd for a forward proxy must not have its request, with its credentials for
+ * some other host, delivered to the upstream as if it were meant for it. */
+static bool is_misdirected(const struct routing *routing, const struct upstream *upstream,
+                           const struct client_stream *client)
+{
+    const struct request *request = &client->request;
+    struct host_and_port authority = uri_split_authority(request_part(request, request->authority));
+    const char *server_name = routing->settings->upstream.server_name;
+    bool replaces_host = false;
+    for (int i = 0; i < upstream->plan.endpoint_count; i++) {
+        const struct address *address = &upstream->destinations[i].target.url.address;
+        if (uri_names(authority, address->kind == ADDRESS_UNIX ? "localhost" : address->host,
+                      address->port) ||
+            (server_name[0] != '\0' && uri_names(authority, server_name, address->port)))
+            return false;
+        replaces_host |= upstream->destinations[i].replace_host;
+    }
+    return replaces_host && !names_retryd(authority, routing->settings, client->client);
+}
+
+struct target target_of(const struct routing *routing, const struct client_stream *client)
+{
+    struct route_match match =
+        settings_match_route(routing->settings, request_path(&client->request));
+    struct target target = {&routing->routes[match.route], match.is_ambiguous, FAULT_NONE};
+    if (client->request.authority.length > 0 &&
+        is_misdirected(routing, target.route->upstream, client))
+        target.refusal = FAULT_MISDIRECTED;
+    return target;
+}

@@ -1,0 +1,29 @@
+#include "server/readings.h"
+
+void readings_write(const struct updater *updater, struct worker *const *workers, bool is_draining,
+                    struct buffer *page)
+{
+    const struct shared *shared = updater->shared;
+    instant now = clock_now();
+    VECTOR(struct endpoint_reading) endpoints = {};
+    VECTOR_EACH(destination, &updater->current->routing.destinations)
+        *VECTOR_ADD(&endpoints) = (struct endpoint_reading){
+            destination->name, gate_breaker_state(shared->gate, destination->breaker, now)};
+    struct readings readings = {.tokens_left = gate_tokens_left(shared->gate, now),
+                                .endpoints = endpoints.items,
+                                .endpoint_count = endpoints.count,
+                                .waiting = gate_waiting(shared->gate),
+                                .client_connections = shared->clients,
+                                .max_buffered = (size_t)shared->quota.limit,
+                                .log_lines_dropped = access_log_dropped(shared->log),
+                                .reloads = updater->reloads,
+                                .failed_reloads = updater->failed_reloads,
+                                .accept_pauses = shared->accept_pauses,
+                                .draining = is_draining};
+    for (int i = 0; i < shared->worker_count; i++) {
+        readings.upstream_connections += workers[i]->proxy.views.pool_context.open_count;
+        readings.bytes_held += (size_t)workers[i]->loop.quota.used;
+    }
+    metrics_write(shared->metrics, &readings, page);
+    VECTOR_FREE(&endpoints);
+}

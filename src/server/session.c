@@ -1,0 +1,183 @@
+#include "server/session.h"
+
+#include "base/memory.h"
+#include "net/tls/context.h"
+#include "wire/http1/client.h"
+
+static constexpr size_t HANDSHAKE_STEP = 32 * 1024;
+static constexpr size_t FIRST_WINDOW = 12 * 1024;
+static constexpr duration LINGER_MOST = SECOND;
+static constexpr duration DRAIN_UPLOAD_MOST = 30 * SECOND;
+static constexpr duration SILENCE_MOST = 5 * SECOND;
+
+struct session {
+    struct client client;
+    struct sessions *sessions;
+    struct accepted accepted;
+    struct http1_client http1;
+    enum : uint8_t {
+        SESSION_SHAKING_HANDS,
+        SESSION_SERVING,
+        SESSION_LINGERING,
+        SESSION_OVER
+    } state;
+    bool is_admitted;
+    instant limit; /* of the handshake, or of lingering */
+    LIST_ENTRY(session) link;
+};
+
+static void begin_serving(struct session *session)
+{
+    session->state = SESSION_SERVING;
+    if (!session->is_admitted)
+        http1_client_refuse(&session->http1, FAULT_TOO_MANY_CLIENTS);
+}
+
+static void shake_hands(struct session *session)
+{
+    struct connection *connection = &session->client.connection;
+    connection_fill(connection, HANDSHAKE_STEP);
+    if (connection_is_ready(connection)) {
+        begin_serving(session);
+        return;
+    }
+    instant limit = session->limit;
+    if (session->sessions->context.is_draining && connection->written == 0)
+        limit = least(limit, connection->moved_at + DRAIN_GRACE);
+    if (connection->ended || connection->error != 0 ||
+        !timer_wait_until(&session->client.timer, limit))
+        session->state = SESSION_OVER;
+}
+
+/* A late byte from the client turns a close into a reset, which drops what the kernel has not sent.
+ * What fits TCP's first window has gone already. */
+static bool can_close_at_once(const struct connection *connection)
+{
+    return connection_is_plain(connection) &&
+           (connection->ended ||
+            (connection_input(connection).length == 0 && connection->written <= FIRST_WINDOW));
+}
+
+static void serve(struct session *session)
+{
+    struct connection *connection = &session->client.connection;
+    enum parting parting = http1_client_advance(&session->http1);
+    if (parting == PARTING_NOT_YET)
+        return;
+    affinity_close(&session->client.affinity);
+    if (parting == PARTING_ABORT)
+        connection_reset(connection);
+    if (parting == PARTING_ABORT || (parting == PARTING_CLOSE && can_close_at_once(connection))) {
+        session->state = SESSION_OVER;
+        return;
+    }
+    session->state = SESSION_LINGERING;
+    session->limit =
+        connection->loop->now + (parting == PARTING_DRAIN_UPLOAD ? DRAIN_UPLOAD_MOST : LINGER_MOST);
+    connection_shut_down(connection);
+}
+
+static void linger(struct session *session)
+{
+    struct connection *connection = &session->client.connection;
+    connection_take(connection, connection_input(connection).length);
+    connection_fill(connection, BLOCK_SIZE);
+    connection_take(connection, connection_input(connection).length);
+    duration silence = session->sessions->context.is_draining ? DRAIN_GRACE : SILENCE_MOST;
+    if (connection->error != 0 || (connection->ended && connection_is_flushed(connection)) ||
+        !timer_wait_until(&session->client.timer,
+                          least(session->limit, connection->moved_at + silence)))
+        session->state = SESSION_OVER;
+}
+
+/* Returns how many requests that cut. */
+static size_t close_session(struct session *session)
+{
+    struct shared *shared = session->sessions->shared;
+    struct connection *connection = &session->client.connection;
+    size_t cut = http1_client_close(&session->http1);
+    if (cut > 0 || !connection_is_flushed(connection))
+        connection_reset(connection);
+    affinity_close(&session->client.affinity);
+    timer_close(&session->client.timer);
+    connection_close(connection);
+    accepted_close(&session->accepted);
+    LIST_REMOVE(session, link);
+    shared->clients -= session->is_admitted;
+    shared->sessions--;
+    free(session);
+    return cut;
+}
+
+/* Every event of a session, of its requests and of their connections leads here, and only here is
+ * anything freed. So nothing runs on freed memory. */
+static void advance(void *owner)
+{
+    struct session *session = owner;
+    loop_note_work(session->sessions->loop);
+    if (session->state == SESSION_SHAKING_HANDS)
+        shake_hands(session);
+    if (session->state == SESSION_SERVING)
+        serve(session);
+    if (session->state == SESSION_LINGERING)
+        linger(session);
+    if (session->state == SESSION_OVER)
+        close_session(session);
+    else
+        connection_rest(&session->client.connection);
+}
+
+static bool admit(struct sessions *sessions)
+{
+    if (++sessions->shared->clients <= (size_t)sessions->context.limits->max_connections)
+        return true;
+    sessions->shared->clients--;
+    return false;
+}
+
+void session_start(struct sessions *sessions, struct accepted accepted)
+{
+    struct session *session = must(malloc(sizeof *session));
+    struct waker waker = {advance, session};
+    *session =
+        (struct session){.client = {.context = &sessions->context, .address = accepted.address},
+                         .sessions = sessions,
+                         .accepted = accepted,
+                         .is_admitted = admit(sessions)};
+    LIST_INSERT_HEAD(&sessions->all, session, link);
+    sessions->shared->sessions++;
+    struct connection *connection = &session->client.connection;
+    connection_open(connection, sessions->loop, accepted.fd, waker);
+    connection->watches_departure = true;
+    timer_open(&session->client.timer, sessions->loop, waker);
+    http1_client_open(&session->http1, &session->client, &session->accepted);
+    if (sessions->tls != nullptr) {
+        connection_start_tls(connection, tls_accept(sessions->tls));
+        session->limit = instant_after(sessions->loop->now, sessions->context.limits->head_timeout);
+    } else {
+        /* It may speak HTTP/1.0, in which only a reset shows that a body was cut. */
+        connection_keep_resettable(connection, accepted.address.length == 0);
+        begin_serving(session);
+    }
+    /* The request has usually arrived by now. */
+    connection_suspect_input(connection);
+    advance(session);
+}
+
+void sessions_wake(struct sessions *sessions)
+{
+    for (struct session *session = LIST_FIRST(&sessions->all); session != nullptr;
+         session = LIST_NEXT(session, link))
+        timer_wake_by(&session->client.timer, sessions->loop->now);
+}
+
+size_t sessions_cut(struct sessions *sessions)
+{
+    size_t cut = 0;
+    struct session *next = nullptr;
+    for (struct session *session = LIST_FIRST(&sessions->all); session != nullptr; session = next) {
+        next = LIST_NEXT(session, link);
+        cut += close_session(session);
+    }
+    return cut;
+}

@@ -1,0 +1,24 @@
+/* What all workers share for the life of the process. */
+#ifndef RETRYD_SERVER_SHARED_H
+#define RETRYD_SERVER_SHARED_H
+
+#include "base/quota.h"
+#include "policy/gate.h"
+#include "report/access_log.h"
+#include "report/metrics.h"
+
+struct shared {
+    struct gate *gate;
+    struct metrics *metrics;
+    struct access_log *log;
+    struct quota quota;
+    struct inbox **inboxes; /* by worker */
+    int worker_count;
+    _Atomic size_t clients;   /* those within max_connections */
+    _Atomic size_t sessions;  /* those being refused too */
+    _Atomic size_t listeners; /* that still accept */
+    _Atomic size_t cut;       /* requests that a drain did not wait for */
+    _Atomic uint64_t accept_pauses;
+};
+
+#endif

@@ -1,0 +1,143 @@
+#include "server/updater.h"
+
+#include <poll.h>
+
+#include "base/cgroup.h"
+#include "base/message.h"
+#include "base/process.h"
+
+static constexpr size_t MAX_BUFFERED_AUTO = 256 * 1024 * 1024;
+
+static size_t max_buffered(const struct limits *limits)
+{
+    if (limits->max_buffered != SIZE_MAX)
+        return limits->max_buffered;
+    size_t share = cgroup_memory_limit() / 4;
+    return share < MAX_BUFFERED_AUTO ? share : MAX_BUFFERED_AUTO;
+}
+
+/* The rest is left for requests that can be served, and for probes and attempts. */
+static size_t max_waiting(const struct shared *shared, const struct limits *limits)
+{
+    constexpr int64_t own_descriptors = 16;
+    constexpr int64_t workers_descriptors = 8;
+    int64_t descriptors =
+        process_descriptor_limit() - own_descriptors - workers_descriptors * shared->worker_count;
+    return (size_t)greatest(least(limits->max_connections, descriptors), 0) * 3 / 4;
+}
+
+static void apply_shared_settings(struct shared *shared, const struct settings *settings)
+{
+    shared->quota.limit = (int64_t)max_buffered(&settings->limits);
+    gate_configure(shared->gate, settings->budget, settings->breaker, clock_now());
+    gate_limit_waiting(shared->gate, max_waiting(shared, &settings->limits));
+}
+
+static void publish(struct updater *updater, struct configuration *configuration)
+{
+    struct snapshot *old = updater->current;
+    updater->current = snapshot_new(configuration, updater->shared);
+    snapshot_release(old);
+    for (int i = 0; i < updater->shared->worker_count; i++)
+        inbox_post(updater->shared->inboxes[i],
+                   (struct message){.kind = MESSAGE_SNAPSHOT,
+                                    .snapshot = snapshot_hold(updater->current)});
+}
+
+/* Returns whether it did. Until a new name has its addresses, the old settings serve better. */
+static bool finish_reload(struct updater *updater)
+{
+    struct configuration *pending = updater->pending;
+    if (pending == nullptr || (!configuration_is_resolved(pending) &&
+                               timer_wait_until(&updater->timer, updater->pending_until)))
+        return false;
+    updater->pending = nullptr;
+    updater->reloads++;
+    apply_shared_settings(updater->shared, pending->settings);
+    publish(updater, pending);
+    configuration_release(pending);
+    message("reloaded the settings");
+    return true;
+}
+
+static void on_timer(void *updater)
+{
+    finish_reload(updater);
+}
+
+static void follow_addresses(void *owner)
+{
+    struct updater *updater = owner;
+    if (!updater->has_stopped && !finish_reload(updater))
+        publish(updater, updater->current->configuration);
+}
+
+/* Many changes at once make one snapshot. */
+static void on_message(void *owner, const struct message *)
+{
+    struct updater *updater = owner;
+    task_schedule(updater->inbox.loop, &updater->task);
+}
+
+static void on_addresses_changed(void *owner)
+{
+    inbox_post(&((struct updater *)owner)->inbox, (struct message){.kind = MESSAGE_ADDRESSES});
+}
+
+static instant resolve(struct updater *updater, struct configuration *configuration)
+{
+    configuration_resolve(configuration, updater->resolver);
+    return instant_after(clock_now(), configuration->settings->upstream.connect_timeout);
+}
+
+bool updater_open(struct updater *updater, const struct settings_sources *sources,
+                  struct configuration *first, struct shared *shared, struct loop *loop)
+{
+    *updater = (struct updater){.sources = sources,
+                                .shared = shared,
+                                .first = first,
+                                .task.waker = {follow_addresses, updater}};
+    if (!inbox_open(&updater->inbox, loop, on_message, updater))
+        return false;
+    timer_open(&updater->timer, loop, (struct waker){on_timer, updater});
+    updater->resolver = dns_resolver_new(on_addresses_changed, updater);
+    for (instant until = resolve(updater, first);
+         !configuration_is_resolved(first) && clock_now() < until;)
+        poll(nullptr, 0, 1);
+    apply_shared_settings(shared, first->settings);
+    updater->current = snapshot_new(first, shared);
+    return true;
+}
+
+void updater_reload(struct updater *updater)
+{
+    struct configuration *loaded =
+        configuration_new(settings_load(updater->sources), ++updater->serial);
+    if (loaded == nullptr) {
+        updater->failed_reloads++;
+        message("reload failed: the old settings stay in force");
+        return;
+    }
+    settings_name_restarts(updater->first->settings, loaded->settings);
+    updater->pending_until = resolve(updater, loaded);
+    configuration_release(updater->pending);
+    updater->pending = loaded;
+    finish_reload(updater);
+}
+
+void updater_stop(struct updater *updater)
+{
+    updater->has_stopped = true;
+    configuration_release(updater->pending);
+    updater->pending = nullptr;
+}
+
+void updater_close(struct updater *updater)
+{
+    snapshot_release(updater->current);
+    configuration_release(updater->first);
+    dns_resolver_free(updater->resolver);
+    task_cancel(updater->inbox.loop, &updater->task);
+    timer_close(&updater->timer);
+    inbox_close(&updater->inbox);
+}
