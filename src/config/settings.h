@@ -13,6 +13,7 @@ struct endpoint_list {
     size_t count; /* at most ENDPOINTS_MAX */
 };
 
+enum upstream_protocol : unsigned { UPSTREAM_AUTO, UPSTREAM_HTTP1, UPSTREAM_HTTP2 };
 enum host_header : unsigned { HOST_HEADER_AUTO, HOST_HEADER_CLIENT, HOST_HEADER_UPSTREAM };
 enum x_forwarded : unsigned { X_FORWARDED_AUTO, X_FORWARDED_ON, X_FORWARDED_OFF };
 enum sharing : unsigned { SHARING_SAFE, SHARING_ALWAYS };
@@ -30,10 +31,12 @@ struct settings {
         struct address address;
         int workers; /* 0: auto */
         duration drain_timeout;
+        bool http2;
         char *cert_file, *key_file, *client_ca_file;
     } listen;
     struct {
         struct endpoint_list url;
+        enum upstream_protocol protocol;
         duration connect_timeout;
         enum host_header host_header;
         enum x_forwarded x_forwarded;
@@ -45,7 +48,7 @@ struct settings {
     struct limits {
         size_t max_head, max_replay;
         size_t max_buffered; /* SIZE_MAX: auto */
-        int max_connections;
+        int max_connections, max_streams;
         duration head_timeout, idle_timeout;
     } limits;
     struct {

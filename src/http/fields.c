@@ -116,6 +116,19 @@ void field_write_number(struct buffer *head, struct text name, uint64_t value)
     buffer_add(head, TEXT("\r\n"));
 }
 
+void field_remove(struct buffer *lines, size_t start, struct text name)
+{
+    struct text rest = text_after(buffer_text(lines), start);
+    lines->length = start;
+    for (struct field field; field_next(&rest, &field);) {
+        size_t length = field.name.length + field.value.length + 4;
+        if (text_equals_any_case(field.name, name))
+            continue;
+        memmove(lines->data + lines->length, field.name.at, length);
+        lines->length += length;
+    }
+}
+
 bool field_may_trail(struct text name)
 {
     enum field_kind kind = field_kind_of(name);

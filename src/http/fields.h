@@ -60,6 +60,20 @@ bool field_may_trail(struct text name);
 void field_write(struct buffer *head, struct text name, struct text value);
 void field_write_number(struct buffer *head, struct text name, uint64_t value);
 
+/* Takes one field off lines that field_write wrote. */
+static inline bool field_next(struct text *lines, struct field *field)
+{
+    if (lines->length == 0)
+        return false;
+    struct text line = text_split(lines, '\n');
+    field->name = text_split(&line, ':');
+    field->value = (struct text){line.at + 1, line.length - 2};
+    return true;
+}
+
+/* Removes every field of that name from such lines, which begin at `start`. */
+void field_remove(struct buffer *lines, size_t start, struct text name);
+
 /* A part of a head, by position, since its buffer moves as it grows. */
 struct span {
     uint32_t start, length;

@@ -27,7 +27,7 @@ static enum fault fault_of(int error)
     }
 }
 
-void dial_close(struct dial *dial)
+static void close_socket(struct dial *dial)
 {
     if (dial->connection.fd < 0)
         return;
@@ -36,9 +36,15 @@ void dial_close(struct dial *dial)
     dial->connection.fd = -1;
 }
 
+void dial_close(struct dial *dial)
+{
+    close_socket(dial);
+    tls_context_free(dial->options.tls);
+}
+
 static void give_up(struct dial *dial, enum fault fault)
 {
-    dial_close(dial);
+    close_socket(dial);
     dial->state = DIAL_FAILED;
     dial->fault = fault;
 }
@@ -75,7 +81,7 @@ static int connect_to(struct dial *dial, const struct socket_address *address)
 static void try_next_address(struct dial *dial, enum fault fault)
 {
     while (dial->tried < dial->target->address_count) {
-        dial_close(dial);
+        close_socket(dial);
         dial->tried++;
         int error = connect_to(dial, &dial->target->addresses[address_index(dial)]);
         if (error == 0)
@@ -101,6 +107,8 @@ static bool is_connected_to_itself(const struct dial *dial)
 static void succeed(struct dial *dial)
 {
     dial->state = DIAL_CONNECTED;
+    tls_context_free(dial->options.tls);
+    dial->options.tls = nullptr;
     dial->target->last_good = address_index(dial);
 }
 
@@ -127,7 +135,8 @@ static void finish_connecting(struct dial *dial)
         connection_reset(connection);
         try_next_address(dial, FAULT_REFUSED);
     } else if (dial->options.tls != nullptr) {
-        connection_start_tls(connection, tls_connect(dial->options.tls, &dial->target->url));
+        connection_start_tls(
+            connection, tls_connect(dial->options.tls, &dial->target->url, dial->options.protocol));
         begin_step(dial);
     } else {
         succeed(dial);
@@ -151,6 +160,7 @@ void dial_start(struct dial *dial, struct loop *loop, struct dial_target *target
 {
     *dial =
         (struct dial){.options = *options, .target = target, .first = (uint8_t)target->last_good};
+    tls_context_hold(options->tls);
     connection_open(&dial->connection, loop, -1, waker);
     try_next_address(dial, FAULT_DNS);
 }

@@ -3,6 +3,7 @@
 #define RETRYD_NET_DIAL_H
 
 #include "base/address.h"
+#include "http/protocol.h"
 #include "net/connection.h"
 #include "net/socket_address.h"
 
@@ -19,7 +20,8 @@ struct dial_target {
 
 struct dial_options {
     duration timeout;        /* for each address, and for the handshake */
-    struct tls_context *tls; /* nullptr for a plain endpoint; it outlives the dial */
+    struct tls_context *tls; /* nullptr for a plain endpoint */
+    enum protocol protocol;  /* offered by ALPN */
     uint64_t trust;          /* differs whenever the certificates may have */
 };
 

@@ -29,9 +29,9 @@ void call_begin(struct call *call, const struct plan *plan, struct request_facts
     bool write = !read && !text_equals(facts.method, TEXT("TRACE"));
     bool repeatable = (rules->idempotency_key && facts.idempotency_key) ||
                       (is_listed(&rules->methods, facts.method) && !(write && facts.conditional));
-    repeatable &= !facts.only_once;
+    repeatable = (repeatable || facts.is_safe) && !facts.only_once;
     auto otherwise = facts.only_once ? REPEAT_NEVER : REPEAT_IF_REJECTED;
-    bool may_hedge = read && repeatable && !facts.upgrade && !facts.uploading;
+    bool may_hedge = repeatable && (facts.is_grpc || (read && !facts.upgrade && !facts.uploading));
     duration allowed = least(rules->deadline, facts.client_deadline);
     *call = (struct call){
         .plan = plan,
@@ -43,6 +43,8 @@ void call_begin(struct call *call, const struct plan *plan, struct request_facts
         .random = random,
         .began = now,
         .deadline = instant_after(now, allowed),
+        .expires = instant_after(now, facts.client_deadline),
+        .is_grpc = facts.is_grpc,
         .paused_at = NEVER,
         .repeat = repeatable ? REPEAT_FREELY : otherwise,
         .write = write,
@@ -61,7 +63,7 @@ void call_sent(struct call *call, int slot, instant now)
     if (call->reach == REACH_NOT_SENT)
         call->reach = REACH_SENT;
     flight->moved_at = now;
-    if (call->uploading)
+    if (call->uploading && !call->is_grpc)
         call->paused_at = now;
     if (flight->token == TOKEN_NONE && !flight->tests_reach)
         return;
@@ -95,7 +97,7 @@ void call_body_moved(struct call *call, int slot, instant now)
     struct flight *flight = &call->flights[slot];
     /* Two attempts that upload side by side must not both add the same time. */
     bool is_twin = slot == HEDGE_SLOT && call->flights[MAIN_SLOT].active;
-    if (call->paused_at == NEVER && !is_twin)
+    if (call->paused_at == NEVER && !is_twin && !call->is_grpc)
         extend_limits(call, flight, now - flight->moved_at);
     flight->moved_at = now;
 }
@@ -113,6 +115,8 @@ void call_uploaded(struct call *call, instant now)
 
 duration call_time_left(const struct call *call, instant now)
 {
+    if (call->is_grpc)
+        return call->expires == NEVER ? NEVER : call->expires - now;
     return call->deadline - least(now, call->paused_at);
 }
 
@@ -123,14 +127,18 @@ bool call_may_resend(const struct call *call)
            (call->repeat == REPEAT_FREELY || !status_set_is_empty(&rules->rejected));
 }
 
+bool call_may_retry_later(const struct call *call)
+{
+    return call_may_resend(call) && !call->body_lost &&
+           call->attempts < call->policy->retry.max_attempts;
+}
+
 bool call_may_retry(const struct call *call, struct outcome response)
 {
     const struct retry_rules *rules = &call->policy->retry;
-    bool is_rejection =
-        status_set_has(&rules->rejected, response.status) && call->repeat != REPEAT_NEVER;
-    bool is_failure = status_set_has(&rules->statuses, response.status);
-    return (is_rejection || (is_failure && call->repeat == REPEAT_FREELY)) && !call->body_lost &&
-           response.advice != ADVICE_STOP && call->attempts < rules->max_attempts;
+    bool may_repeat = call->repeat == REPEAT_FREELY || verdict_is_rejection(rules, response);
+    return !verdict_is_success(rules, response) && may_repeat && response.advice != ADVICE_STOP &&
+           call_may_retry_later(call);
 }
 
 bool call_is_in_flight(const struct call *call)
@@ -293,7 +301,8 @@ static instant hedge_time(const struct call *call, instant now)
 /* Takes a token for it. Returns where it goes, or NO_ENDPOINT if there is no hedge. */
 static int allow_hedge(struct call *call, instant now)
 {
-    if (call->client_closed || call->attempts >= call->policy->retry.max_attempts)
+    if (call->client_closed || call->uploading || call->body_lost || now >= call->deadline ||
+        call->attempts >= call->policy->retry.max_attempts)
         return NO_ENDPOINT;
     struct gate *gate = call->plan->gate;
     gate_lock(gate, now);
@@ -306,9 +315,16 @@ static int allow_hedge(struct call *call, instant now)
     return endpoint;
 }
 
+static instant time_is_up_at(const struct call *call)
+{
+    const struct flight *main = &call->flights[MAIN_SLOT], *hedge = &call->flights[HEDGE_SLOT];
+    bool is_sent = (main->active && main->sent) || (hedge->active && hedge->sent);
+    return call->is_grpc && is_sent ? call->expires : call->deadline;
+}
+
 static struct step watch_flights(struct call *call, instant now)
 {
-    instant at = call->deadline;
+    instant at = time_is_up_at(call);
     for (int slot = 0; slot < CALL_SLOTS; slot++) {
         struct flight *flight = &call->flights[slot];
         if (!flight->active)
@@ -351,7 +367,7 @@ struct step call_next(struct call *call, instant now)
 {
     if (call->paused_at != NEVER)
         return wait_until(NEVER);
-    if (call->phase < CALL_DECIDED && now >= call->deadline)
+    if (call->phase < CALL_DECIDED && now >= time_is_up_at(call))
         verdict_on_deadline(call, now);
     if (call->phase >= CALL_DECIDED)
         return finish(call, now);

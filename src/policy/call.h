@@ -38,7 +38,11 @@ struct request_facts {
     bool conditional;     /* has If-Match, If-None-Match or If-Unmodified-Since */
     bool idempotency_key; /* has that field */
     bool upgrade;         /* a handshake: never hedged */
-    bool only_once;       /* it is not sent again, whatever the rules say */
+    /* The deadline then cuts no attempt that has been sent, and nothing stops the clock for its
+     * body. Only `client_deadline` and the attempt timeout end such an attempt. */
+    bool is_grpc;
+    bool is_safe;   /* repeatable whatever its method */
+    bool only_once; /* it is not sent again, whatever the rules say */
     /* The body is still coming from the client. From an attempt's first byte until that attempt
      * ends or call_uploaded, neither the deadline nor the attempt timeout runs. */
     bool uploading;
@@ -55,6 +59,8 @@ enum outcome_kind : uint8_t {
     OUTCOME_BROKEN,         /* reset, closed, cut short or malformed; or a handshake that broke */
     OUTCOME_STALE,          /* a reused connection failed before any response byte */
     OUTCOME_NO_RESOURCES,   /* this process has no descriptor left: not the endpoint's fault */
+    OUTCOME_UNPROCESSED,    /* it was sent, but HTTP/2 shows that the service did not take it */
+    OUTCOME_REFUSED_STREAM, /* which promises the same, but not every server keeps that promise */
     OUTCOME_BAD_CERTIFICATE /* ours or the service's was refused */
 };
 
@@ -66,7 +72,9 @@ enum advice : uint8_t {
 
 struct outcome {
     enum outcome_kind kind;
-    int status; /* this and the rest: OUTCOME_RESPONSE only */
+    bool is_known_fault; /* another attempt has reported the loss of the same connection */
+    int status;          /* this and the rest: OUTCOME_RESPONSE only */
+    int grpc_status;     /* 0: none, or OK; any other decides in place of `status` */
     enum advice advice;
     duration retry_after; /* 0: none, junk or past; at most NEVER */
     bool too_large;       /* it cannot be kept during a retry */
@@ -124,6 +132,7 @@ struct call {
     struct answer_times *answer_times;
     struct random *random;
     instant began, deadline;
+    instant expires;   /* when an attempt that has been sent is cut, if it is gRPC */
     duration allowed;  /* the deadline as it was given */
     instant paused_at; /* since when its time limits stand still; NEVER while they run */
     struct flight flights[CALL_SLOTS];
@@ -133,6 +142,7 @@ struct call {
     const struct breaker *preferred;
     enum : uint8_t { REPEAT_NEVER, REPEAT_IF_REJECTED, REPEAT_FREELY } repeat;
     enum : uint8_t { HEDGE_FORBIDDEN, HEDGE_ALLOWED, HEDGE_USED } hedging;
+    bool is_grpc, has_resent_freely;
     bool write, body_lost, uploading, client_closed;
 
     /* What its attempts have come to. */
@@ -170,7 +180,7 @@ struct call {
     struct waiter waiter;
 };
 
-static_assert(sizeof(struct call) < 400);
+static_assert(sizeof(struct call) <= 408);
 
 /* `ticket` comes back in GATE_WAKE. `random` belongs to the driving thread. */
 void call_begin(struct call *call, const struct plan *plan, struct request_facts facts,
@@ -207,6 +217,8 @@ void call_follow(struct call *call, const struct plan *newer, instant now);
 /* Whether any outcome could have the request sent a second time, so that its body is worth
  * recording. */
 bool call_may_resend(const struct call *call);
+/* Whether a retry could follow some failure that the service has yet to send. */
+bool call_may_retry_later(const struct call *call);
 /* Whether a retry could follow this response, so that its body is worth keeping. */
 bool call_may_retry(const struct call *call, struct outcome response);
 /* What a service is to be told. */

@@ -5,9 +5,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "http/grpc.h"
 
 constexpr int STATUS_LIMIT = 1000;
 constexpr int ENDPOINTS_MAX = 256;
+
+/* Below the HTTP statuses, a set holds gRPC's codes as they are, and HTTP/2's REFUSED_STREAM. */
+constexpr int STATUS_REFUSED_STREAM = GRPC_LAST_CODE + 1;
 
 struct status_set {
     uint64_t bits[(STATUS_LIMIT + 63) / 64];
@@ -32,7 +36,7 @@ struct retry_rules {
     int max_attempts;
     duration deadline;
     duration attempt_timeout; /* NEVER: off */
-    struct status_set statuses;
+    struct status_set statuses, grpc_statuses;
     struct method_list methods;
     bool idempotency_key;
     struct status_set rejected;

@@ -6,6 +6,7 @@
 #include "policy/balance.h"
 
 static constexpr int TOO_MANY_REQUESTS = 429;
+static constexpr int INTERNAL_SERVER_ERROR = 500;
 static constexpr int SERVICE_UNAVAILABLE = 503;
 static constexpr int GATEWAY_TIMEOUT = 504;
 
@@ -210,8 +211,7 @@ static void fail_with_response(struct call *call, struct flight *flight, struct 
         blame(call, flight->endpoint, (struct failure_cause){CAUSE_STATUS, outcome.status});
     call->has_response = true;
     call->in_doubt = false;
-    if (call->repeat == REPEAT_NEVER ||
-        !status_set_has(&call->policy->retry.rejected, outcome.status))
+    if (call->repeat == REPEAT_NEVER || !verdict_is_rejection(&call->policy->retry, outcome))
         call->reach = REACH_ACTED_ON;
     if (outcome.too_large)
         call->reason = STOP_TOO_LARGE;
@@ -223,28 +223,77 @@ static void fail_with_response(struct call *call, struct flight *flight, struct 
         defer(call, flight, outcome, now);
 }
 
-static void fail_without_response(struct call *call, struct flight *flight, enum outcome_kind kind)
+static void fail_without_response(struct call *call, struct flight *flight, struct outcome outcome)
 {
+    enum outcome_kind kind = outcome.kind;
+    if (call->repeat != REPEAT_NEVER && verdict_is_rejection(&call->policy->retry, outcome))
+        flight->sent = false;
     count_failure(call, flight);
     note_no_response(call, flight,
                      kind == OUTCOME_NO_RESOURCES ? ANSWER_UNREACHABLE : ANSWER_BROKEN);
     call->stale = kind == OUTCOME_STALE;
     if (kind == OUTCOME_BAD_CERTIFICATE)
         call->reason = STOP_TLS;
-    if (kind == OUTCOME_BROKEN || kind == OUTCOME_BAD_CERTIFICATE)
+    bool is_its_fault =
+        kind == OUTCOME_BROKEN || kind == OUTCOME_REFUSED_STREAM || kind == OUTCOME_BAD_CERTIFICATE;
+    if (is_its_fault && !outcome.is_known_fault)
         blame(call, flight->endpoint, (struct failure_cause){.kind = CAUSE_BROKEN});
 }
 
-static bool is_success(const struct retry_rules *rules, struct outcome outcome)
+/* The first time costs nothing, since servers end their connections like this as a matter of
+ * course. */
+static void fail_unprocessed(struct call *call, struct flight *flight)
 {
-    return outcome.kind == OUTCOME_RESPONSE && !status_set_has(&rules->statuses, outcome.status) &&
-           !status_set_has(&rules->rejected, outcome.status);
+    flight->sent = false;
+    if (call->attempts == 1)
+        call->reach = REACH_NOT_SENT;
+    if (call->has_resent_freely || call->body_lost) {
+        fail_without_response(call, flight, (struct outcome){.kind = OUTCOME_UNPROCESSED});
+        return;
+    }
+    call->has_resent_freely = true;
+    call->attempts--;
+}
+
+bool verdict_is_rejection(const struct retry_rules *rules, struct outcome outcome)
+{
+    if (outcome.kind == OUTCOME_REFUSED_STREAM)
+        return status_set_has(&rules->rejected, STATUS_REFUSED_STREAM);
+    return outcome.kind == OUTCOME_RESPONSE &&
+           status_set_has(&rules->rejected,
+                          outcome.grpc_status > 0 ? outcome.grpc_status : outcome.status);
+}
+
+bool verdict_is_success(const struct retry_rules *rules, struct outcome outcome)
+{
+    bool is_listed = outcome.grpc_status > 0
+                         ? status_set_has(&rules->grpc_statuses, outcome.grpc_status)
+                         : status_set_has(&rules->statuses, outcome.status);
+    return outcome.kind == OUTCOME_RESPONSE && !is_listed && !verdict_is_rejection(rules, outcome);
+}
+
+/* The breaker and the budget know a gRPC error by the HTTP status that means the same. */
+static int equivalent_status(struct outcome outcome)
+{
+    switch (outcome.grpc_status) {
+    case GRPC_OK:
+        return outcome.status;
+    case GRPC_UNAVAILABLE:
+        return SERVICE_UNAVAILABLE;
+    case GRPC_RESOURCE_EXHAUSTED:
+        return TOO_MANY_REQUESTS;
+    case GRPC_DEADLINE_EXCEEDED:
+        return GATEWAY_TIMEOUT;
+    default:
+        return INTERNAL_SERVER_ERROR;
+    }
 }
 
 void verdict_on_outcome(struct call *call, struct flight *flight, struct outcome outcome,
                         instant now)
 {
-    if (is_success(&call->policy->retry, outcome)) {
+    outcome.status = equivalent_status(outcome);
+    if (verdict_is_success(&call->policy->retry, outcome)) {
         succeed(call, flight, outcome, now);
         return;
     }
@@ -253,8 +302,10 @@ void verdict_on_outcome(struct call *call, struct flight *flight, struct outcome
         fail_with_response(call, flight, outcome, now);
     else if (outcome.kind == OUTCOME_UNREACHABLE && !flight->sent)
         fail_to_connect(call, flight, ANSWER_UNREACHABLE);
+    else if (outcome.kind == OUTCOME_UNPROCESSED)
+        fail_unprocessed(call, flight);
     else
-        fail_without_response(call, flight, outcome.kind);
+        fail_without_response(call, flight, outcome);
     decide(call, now);
     gate_unlock(call->plan->gate);
 }
@@ -287,14 +338,17 @@ void verdict_on_finish(struct call *call, bool was_cut, instant now)
 
 void verdict_on_deadline(struct call *call, instant now)
 {
-    call->answer = has_own_deadline(call) ? ANSWER_CLIENT_DEADLINE : ANSWER_DEADLINE;
+    bool has_expired = call->is_grpc && now >= call->expires;
+    bool is_own = has_own_deadline(call) || has_expired;
+    call->has_response &= !has_expired; /* gRPC has a status for this, which the caller expects */
+    call->answer = is_own ? ANSWER_CLIENT_DEADLINE : ANSWER_DEADLINE;
     gate_lock(call->plan->gate, now);
     for (int slot = 0; slot < CALL_SLOTS; slot++) {
         const struct flight *flight = &call->flights[slot];
         if (!flight->active)
             continue;
         note_no_response(call, flight, call->answer);
-        if (!has_own_deadline(call))
+        if (!is_own)
             blame(call, flight->endpoint, (struct failure_cause){.kind = CAUSE_TIMEOUT});
     }
     gate_unlock(call->plan->gate);

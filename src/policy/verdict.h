@@ -5,6 +5,10 @@
 
 #include "policy/call.h"
 
+bool verdict_is_success(const struct retry_rules *rules, struct outcome outcome);
+/* The service says that it did nothing. */
+bool verdict_is_rejection(const struct retry_rules *rules, struct outcome outcome);
+
 /* Each takes a flight that has just stopped being active. */
 void verdict_on_outcome(struct call *call, struct flight *flight, struct outcome outcome,
                         instant now);

@@ -68,11 +68,10 @@ static void reflect(const struct request *request, struct buffer *out)
     buffer_add(out, request_part(request, request->target));
     buffer_add(out, TEXT(" HTTP/1.1\r\n"));
     struct text lines = request_field_lines(request);
-    struct field field;
-    for (struct text line; line_next(&lines, &line) && field_line_split(line, &field);)
+    for (struct field field; field_next(&lines, &field);)
         if (field_kind_of(field.name) != FIELD_AUTHORIZATION &&
             !text_equals_any_case(field.name, TEXT("cookie")))
-            field_write(out, field.name, text_trim(field.value));
+            field_write(out, field.name, field.value);
     buffer_add(out, TEXT("\r\n"));
 }
 

@@ -21,16 +21,16 @@ static inline void add(counter *count, uint64_t amount)
 
 static inline counter *counter_for(struct counts *counts, enum breakdown breakdown, int key)
 {
-    struct tally *_Atomic *link = &counts->breakdowns[breakdown];
-    for (struct tally *tally = *link; tally != nullptr; tally = *link) {
-        if (tally->key == key)
-            return &tally->count;
-        link = &tally->next;
+    struct keyed_count *_Atomic *link = &counts->breakdowns[breakdown];
+    for (struct keyed_count *entry = *link; entry != nullptr; entry = *link) {
+        if (entry->key == key)
+            return &entry->count;
+        link = &entry->next;
     }
-    struct tally *tally = must_zeroed(sizeof *tally);
-    tally->key = key;
-    *link = tally;
-    return &tally->count;
+    struct keyed_count *entry = must_zeroed(sizeof *entry);
+    entry->key = key;
+    *link = entry;
+    return &entry->count;
 }
 
 static void add_retries_and_hedges(struct counts *counts, const struct request_record *record)
@@ -42,7 +42,8 @@ static void add_retries_and_hedges(struct counts *counts, const struct request_r
         int outcome = attempt_outcome(attempt);
         if (attempt->hedge) {
             add(&counts->totals[TOTAL_HEDGES], 1);
-            if (request_succeeded(record) && outcome == record->status)
+            if (request_succeeded(record) && outcome > 0 &&
+                (outcome == record->status || outcome == record->grpc_status))
                 add(&counts->totals[TOTAL_HEDGES_WON], 1);
         } else if (i > 0) {
             add(counter_for(counts, BREAKDOWN_RETRY_CAUSE, cause), 1);
@@ -79,6 +80,9 @@ void counts_add_request(struct counts *counts, const struct request_record *reco
         add_retries_and_hedges(counts, record);
     if (!request_succeeded(record))
         add_failure(counts, record);
+    add(&counts->totals[TOTAL_HTTP1 + record->protocol], 1);
+    if (record->has_grpc_status)
+        add(counter_for(counts, BREAKDOWN_GRPC_STATUS, record->grpc_status), 1);
     add(counter_for(counts, BREAKDOWN_STATUS, record->status), 1);
 }
 
@@ -87,18 +91,18 @@ void counts_merge(struct counts *sum, const struct counts *counts)
     for (int i = 0; i < TOTAL_COUNT; i++)
         add(&sum->totals[i], counts->totals[i]);
     for (enum breakdown i = 0; i < BREAKDOWN_COUNT; i++)
-        for (const struct tally *tally = counts->breakdowns[i]; tally != nullptr;
-             tally = tally->next)
-            add(counter_for(sum, i, tally->key), tally->count);
+        for (const struct keyed_count *entry = counts->breakdowns[i]; entry != nullptr;
+             entry = entry->next)
+            add(counter_for(sum, i, entry->key), entry->count);
 }
 
 void counts_free(struct counts *counts)
 {
     for (int i = 0; counts != nullptr && i < BREAKDOWN_COUNT; i++) {
-        struct tally *next = nullptr;
-        for (struct tally *tally = counts->breakdowns[i]; tally != nullptr; tally = next) {
-            next = tally->next;
-            free(tally);
+        struct keyed_count *next = nullptr;
+        for (struct keyed_count *entry = counts->breakdowns[i]; entry != nullptr; entry = next) {
+            next = entry->next;
+            free(entry);
         }
     }
     free(counts);

@@ -16,6 +16,8 @@ enum total : uint8_t {
     TOTAL_CUT,
     TOTAL_SAVED_BY_RETRY,
     TOTAL_SAVED_BY_WAIT,
+    TOTAL_HTTP1,
+    TOTAL_HTTP2,
     TOTAL_MICROSECONDS,
     TOTAL_STOPS, /* plus a stop reason */
 };
@@ -30,18 +32,19 @@ enum breakdown : uint8_t {
     BREAKDOWN_RETRY_CAUSE, /* an attempt's outcome */
     BREAKDOWN_OWN_RESPONSE,
     BREAKDOWN_REFUSAL,
+    BREAKDOWN_GRPC_STATUS,
     BREAKDOWN_COUNT
 };
 
-struct tally {
+struct keyed_count {
     int key;
     counter count;
-    struct tally *_Atomic next;
+    struct keyed_count *_Atomic next;
 };
 
 struct counts {
     counter totals[TOTAL_COUNT];
-    struct tally *_Atomic breakdowns[BREAKDOWN_COUNT];
+    struct keyed_count *_Atomic breakdowns[BREAKDOWN_COUNT];
 };
 
 /* A bucket's greatest latency; NEVER for the last. */

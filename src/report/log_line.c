@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/escape.h"
+#include "http/grpc.h"
 
 /* So that a client cannot fill the log's queue with a few requests. */
 static constexpr int LONGEST_PATH = 2048;
@@ -63,6 +64,8 @@ static void add_request(struct buffer *out, const struct request_record *record)
 {
     add_string(out, TEXT(",\"method\":"), text_first(record->method, LONGEST_WORD));
     add_string(out, TEXT(",\"path\":"), text_first(record->path, LONGEST_PATH));
+    if (record->protocol != PROTOCOL_HTTP1)
+        add_string(out, TEXT(",\"protocol\":"), text_of(protocol_name(record->protocol)));
     if (record->route != nullptr)
         add_string(out, TEXT(",\"route\":"), text_of(record->route));
     if (record->request_id.length > 0)
@@ -79,6 +82,8 @@ static void add_result(struct buffer *out, const struct request_record *record)
 {
     buffer_add(out, TEXT(",\"status\":"));
     buffer_add_number(out, (uint64_t)record->status);
+    if (record->has_grpc_status)
+        add_string(out, TEXT(",\"grpc_status\":"), text_of(grpc_code_name(record->grpc_status)));
     add_milliseconds(out, TEXT(",\"duration_ms\":"), record->took);
     if (record->waited > 0)
         add_milliseconds(out, TEXT(",\"waited_ms\":"), record->waited);

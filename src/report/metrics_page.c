@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/memory.h"
+#include "http/grpc.h"
 
 /* Each is a metric with the label `route`, whose samples `add` writes. */
 struct family {
@@ -61,15 +62,16 @@ static void add_total(struct buffer *page, const struct family *family,
 static void add_breakdown(struct buffer *page, const struct family *family,
                           const struct route_reading *route)
 {
-    const struct tally *tally = route->counts->breakdowns[family->source];
-    for (; tally != nullptr; tally = tally->next)
-        add_keyed(page, family, "", route, tally->key, tally->count);
+    const struct keyed_count *entry = route->counts->breakdowns[family->source];
+    for (; entry != nullptr; entry = entry->next)
+        add_keyed(page, family, "", route, entry->key, entry->count);
 }
 
-static void add_saved(struct buffer *page, const struct family *family,
-                      const struct route_reading *route)
+/* Two totals that stand side by side, told apart by the label. */
+static void add_pair(struct buffer *page, const struct family *family,
+                     const struct route_reading *route)
 {
-    for (int total = TOTAL_SAVED_BY_RETRY; total <= TOTAL_SAVED_BY_WAIT; total++)
+    for (int total = family->source; total <= family->source + 1; total++)
         add_keyed(page, family, "", route, total, route->counts->totals[total]);
 }
 
@@ -114,6 +116,16 @@ static void print_saver(int total, struct buffer *out)
     buffer_add(out, total == TOTAL_SAVED_BY_RETRY ? TEXT("retry") : TEXT("wait"));
 }
 
+static void print_protocol(int total, struct buffer *out)
+{
+    buffer_add(out, text_of(protocol_name((enum protocol)(total - TOTAL_HTTP1))));
+}
+
+static void print_grpc_code(int code, struct buffer *out)
+{
+    buffer_add(out, text_of(grpc_code_name(code)));
+}
+
 static void print_bound(int bucket, struct buffer *out)
 {
     duration bound = counts_latency_bound(bucket);
@@ -126,6 +138,10 @@ static void print_bound(int bucket, struct buffer *out)
 static const struct family families[] = {
     {"requests_total", "counter", "Requests that ended, by the status sent; 0 if none was.",
      add_breakdown, BREAKDOWN_STATUS, "status", print_status},
+    {"protocol_requests_total", "counter", "The same, by the client's protocol.", add_pair,
+     TOTAL_HTTP1, "protocol", print_protocol},
+    {"grpc_requests_total", "counter", "gRPC calls, by the status sent.", add_breakdown,
+     BREAKDOWN_GRPC_STATUS, "grpc_status", print_grpc_code},
     {"attempts_total", "counter", "Attempts: first ones, retries and hedges.", add_total,
      TOTAL_ATTEMPTS, nullptr, nullptr},
     {"retries_total", "counter", "Retries, by the status or error of the attempt before.",
@@ -133,7 +149,7 @@ static const struct family families[] = {
     {"stops_total", "counter", "Requests that failed, by why retrying ended.", add_stops, 0,
      "reason", print_reason},
     {"saved_total", "counter", "Requests that succeeded after a retry or, with none, a wait.",
-     add_saved, 0, "by", print_saver},
+     add_pair, TOTAL_SAVED_BY_RETRY, "by", print_saver},
     {"hedges_total", "counter", "Attempts sent beside a slow one.", add_total, TOTAL_HEDGES,
      nullptr, nullptr},
     {"hedges_won_total", "counter", "Hedges whose success was relayed.", add_total,

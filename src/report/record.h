@@ -6,12 +6,13 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "http/faults.h"
+#include "http/protocol.h"
 #include "policy/reasons.h"
 
 /* An attempt with neither a status nor a fault was cancelled: its twin won, or the client left. */
 struct attempt_record {
     const char *endpoint;
-    int status;
+    int status; /* or, below 100, a gRPC error */
     enum fault fault;
     bool hedge;
     duration delay; /* since the attempt before it ended, or since the request was ready */
@@ -21,7 +22,7 @@ struct attempt_record {
 /* How it ended, as one number: its status, its fault negated, or 0 if it was cancelled. */
 int attempt_outcome(const struct attempt_record *attempt);
 
-/* The same word in logs and metrics: 503, connection_refused, cancelled. */
+/* The same word in logs and metrics: 503, grpc_unavailable, connection_refused, cancelled. */
 void attempt_outcome_print(int outcome, struct buffer *out);
 
 /* Everything is borrowed, and may hold any bytes that a client chose. */
@@ -39,6 +40,9 @@ struct request_record {
     /* In order of starting; only those that count in Retryd-Attempts. */
     const struct attempt_record *attempts;
     size_t attempt_count;
+    enum protocol protocol; /* the client's */
+    bool has_grpc_status;
+    uint8_t grpc_status;
 };
 
 static inline bool request_succeeded(const struct request_record *record)

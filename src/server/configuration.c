@@ -16,8 +16,9 @@ static bool load_certificates(struct configuration *configuration)
     const struct settings *settings = configuration->settings;
     bool is_loaded = true;
     if (settings->listen.cert_file[0] != '\0') {
-        configuration->client_tls = tls_context_for_clients(
-            settings->listen.cert_file, settings->listen.key_file, settings->listen.client_ca_file);
+        configuration->client_tls =
+            tls_context_for_clients(settings->listen.cert_file, settings->listen.key_file,
+                                    settings->listen.client_ca_file, settings->listen.http2);
         is_loaded = configuration->client_tls != nullptr;
     }
     if (has_tls_endpoint(&settings->upstream.url)) {

@@ -39,7 +39,7 @@ static void advance(void *owner)
     if (dial->fault == FAULT_NO_RESOURCES)
         views_close_idle(&probe->proxy->views);
     /* A service that speaks TLS badly is there all the same, and requests should hear why. */
-    bool has_spoken = dial->fault >= FAULT_TLS_PROTOCOL && dial->fault <= FAULT_TLS_REJECTED;
+    bool has_spoken = dial->fault >= FAULT_TLS_PROTOCOL && dial->fault <= FAULT_WRONG_PROTOCOL;
     end_probe(probe, dial->state == DIAL_CONNECTED || has_spoken);
 }
 

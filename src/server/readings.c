@@ -13,7 +13,7 @@ void readings_write(const struct updater *updater, struct worker *const *workers
                                 .endpoints = endpoints.items,
                                 .endpoint_count = endpoints.count,
                                 .waiting = gate_waiting(shared->gate),
-                                .client_connections = shared->clients,
+                                .client_connections = shared->clients.connections,
                                 .max_buffered = (size_t)shared->quota.limit,
                                 .log_lines_dropped = access_log_dropped(shared->log),
                                 .reloads = updater->reloads,

@@ -43,7 +43,9 @@ static void shake_hands(struct session *session)
     }
     instant limit = session->limit;
     if (session->sessions->context.is_draining && connection->written == 0)
-        limit = least(limit, connection->moved_at + DRAIN_GRACE);
+        limit =
+            least(limit, greatest(connection->moved_at, session->sessions->context.drain_began) +
+                             DRAIN_GRACE);
     if (connection->ended || connection->error != 0 ||
         !timer_wait_until(&session->client.timer, limit))
         session->state = SESSION_OVER;
@@ -103,7 +105,7 @@ static size_t close_session(struct session *session)
     connection_close(connection);
     accepted_close(&session->accepted);
     LIST_REMOVE(session, link);
-    shared->clients -= session->is_admitted;
+    shared->clients.connections -= session->is_admitted;
     shared->sessions--;
     free(session);
     return cut;
@@ -129,9 +131,11 @@ static void advance(void *owner)
 
 static bool admit(struct sessions *sessions)
 {
-    if (++sessions->shared->clients <= (size_t)sessions->context.limits->max_connections)
+    struct client_counts *counts = sessions->context.counts;
+    if (++counts->connections + counts->more_streams <=
+        (size_t)sessions->context.limits->max_connections)
         return true;
-    sessions->shared->clients--;
+    counts->connections--;
     return false;
 }
 

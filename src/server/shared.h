@@ -6,6 +6,7 @@
 #include "policy/gate.h"
 #include "report/access_log.h"
 #include "report/metrics.h"
+#include "wire/client.h"
 
 struct shared {
     struct gate *gate;
@@ -14,10 +15,10 @@ struct shared {
     struct quota quota;
     struct inbox **inboxes; /* by worker */
     int worker_count;
-    _Atomic size_t clients;   /* those within max_connections */
-    _Atomic size_t sessions;  /* those being refused too */
-    _Atomic size_t listeners; /* that still accept */
-    _Atomic size_t cut;       /* requests that a drain did not wait for */
+    struct client_counts clients; /* those within max_connections */
+    _Atomic size_t sessions;      /* those being refused too */
+    _Atomic size_t listeners;     /* that still accept */
+    _Atomic size_t cut;           /* requests that a drain did not wait for */
     _Atomic uint64_t accept_pauses;
 };
 

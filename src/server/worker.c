@@ -35,6 +35,7 @@ void worker_take_snapshot(struct worker *worker, struct snapshot *snapshot)
     struct view *old = proxy->view;
     proxy->view = view_new(&proxy->views, &snapshot->routing);
     worker->sessions.context.limits = &snapshot->routing.settings->limits;
+    worker->sessions.context.allows_http2 = snapshot->routing.settings->listen.http2;
     worker->sessions.tls = snapshot->configuration->client_tls;
     if (old != nullptr)
         view_release(old);
@@ -60,6 +61,7 @@ static void on_message(void *owner, const struct message *message)
         break;
     case MESSAGE_DRAIN:
         worker->sessions.context.is_draining = true;
+        worker->sessions.context.drain_began = worker->loop.now;
         listener_stop(worker->listener);
         sessions_wake(&worker->sessions);
         break;
@@ -102,7 +104,9 @@ struct worker *worker_new(struct shared *shared, int index, int socket)
         .socket = socket,
         .sessions = {.loop = loop,
                      .shared = shared,
-                     .context = {.handler = &EXCHANGE_HANDLER, .owner = &worker->proxy}},
+                     .context = {.handler = &EXCHANGE_HANDLER,
+                                 .owner = &worker->proxy,
+                                 .counts = &shared->clients}},
         .proxy = {.loop = loop,
                   .random = random_from_system(),
                   .log = shared->log,

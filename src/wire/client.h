@@ -80,12 +80,20 @@ struct request_handler {
     void (*end)(void *request, enum stream_end how);
 };
 
+/* Of the whole process. Their sum is held to max_connections. */
+struct client_counts {
+    _Atomic size_t connections;
+    _Atomic size_t more_streams; /* past the first on each connection */
+};
+
 /* What the clients of one loop have in common. */
 struct client_context {
     const struct request_handler *handler;
     void *owner;
     const struct limits *limits; /* the newest */
-    bool is_draining;
+    struct client_counts *counts;
+    bool allows_http2, is_draining;
+    instant drain_began; /* an idle client's grace runs from then */
 };
 
 #endif

@@ -249,7 +249,7 @@ void stage_play(const struct script *script, struct transcript *transcript)
     configuration_release(configuration);
     run(worker, script, transcript);
     REQUIRE(worker->loop.quota.used == 0 && worker->proxy.views.pool_context.open_count == 0);
-    REQUIRE(shared.clients == 0 && shared.sessions == 0);
+    REQUIRE(shared.clients.connections == 0 && shared.sessions == 0);
     worker_free(worker);
     metrics_free(shared.metrics);
     gate_free(shared.gate);

@@ -11,6 +11,7 @@ from harness.checking import check, check_file, values_of
 
 ROW = re.compile(r'^SETTING\((\w+), (\w+), (\w+), "(.*?)", (.*), (\w+),\s+"(.*)"\)$', re.MULTILINE)
 KINDS = {"ADDRESS": "address", "ENDPOINTS": "URLs", "STRING": "file", "HOST": "host name",
+         "GRPC_CODES": "gRPC codes", "REJECTIONS": "gRPC codes, `refused_stream`",
          "METHODS": "methods", "SWITCH": "`on`, `off`", "HEDGE": "`p1` to `p99.99`"}
 MARKS = {"WHOLE_PROCESS": "", "PER_ROUTE": "route", "NEEDS_RESTART": "restart"}
 

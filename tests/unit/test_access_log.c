@@ -55,7 +55,10 @@ START_TEST(a_line_tells_the_whole_story)
                                     21512,
                                     3000,
                                     attempts,
-                                    2};
+                                    2,
+                                    PROTOCOL_HTTP1,
+                                    false,
+                                    0};
     struct buffer line = {};
     struct log_stamp stamp = {};
     log_line_add(&line, &stamp, (struct timespec){}, &record);

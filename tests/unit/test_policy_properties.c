@@ -238,7 +238,10 @@ static void write_attempt(struct world *world, struct client *client, int slot)
 static struct outcome draw_outcome(struct world *world, bool sent)
 {
     if (!sent)
-        return failure(draw(world, 4) ? OUTCOME_UNREACHABLE : OUTCOME_BROKEN + draw(world, 4));
+        return failure(draw(world, 4) ? OUTCOME_UNREACHABLE
+                                      : (enum outcome_kind[]){
+                                            OUTCOME_BROKEN, OUTCOME_STALE, OUTCOME_NO_RESOURCES,
+                                            OUTCOME_BAD_CERTIFICATE}[draw(world, 4)]);
     const int codes[] = {200, 503, 503, 429, 504};
     int kind = draw(world, 5) ? world->weather : draw(world, 7);
     if (kind >= 5)

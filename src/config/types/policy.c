@@ -46,9 +46,39 @@ static int status_number(struct text text, int any)
     return text.length == 3 ? status : -1;
 }
 
+static void add_status(struct status_set *set, int status)
+{
+    set->bits[status / 64] |= (uint64_t)1 << (status % 64);
+}
+
+static const char *name_of(int code)
+{
+    return code == STATUS_REFUSED_STREAM ? "refused_stream" : grpc_code_name(code);
+}
+
+static bool add_named(struct reading *reading, struct text item, struct status_set *set)
+{
+    int last = reading->setting->type == &TYPE_REJECTIONS ? STATUS_REFUSED_STREAM : GRPC_LAST_CODE;
+    int64_t number = 0;
+    bool is_number = last == GRPC_LAST_CODE && units_read(QUANTITY_COUNT, item, &number) == nullptr;
+    for (int code = 1; code <= last; code++) {
+        if (is_number ? number == code : text_equals_any_case(item, text_of(name_of(code)))) {
+            add_status(set, code);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool add_statuses(struct reading *reading, struct text item, struct status_set *set)
 {
     const struct setting *setting = reading->setting;
+    if (setting->type != &TYPE_STATUSES && add_named(reading, item, set))
+        return true;
+    if (setting->type == &TYPE_GRPC_CODES)
+        return reading_fails(
+            reading, "\"%.*s\" is not a gRPC error, such as unavailable or resource_exhausted",
+            SHOWN(item));
     struct text to = item;
     struct text from = text_split(&to, '-');
     int first = status_number(from, 0);
@@ -62,7 +92,7 @@ static bool add_statuses(struct reading *reading, struct text item, struct statu
         return reading_fails(reading, "%.*s is out of range: it must be from %s to %s", SHOWN(item),
                              setting->least, setting->most);
     for (int status = first; status <= last; status++)
-        set->bits[status / 64] |= (uint64_t)1 << (status % 64);
+        add_status(set, status);
     return true;
 }
 
@@ -90,7 +120,7 @@ static bool read_statuses(struct reading *reading, struct text text, void *value
 static void print_statuses(const struct setting *, const void *value, struct buffer *out)
 {
     size_t start = out->length;
-    for (int first = 0; first < STATUS_LIMIT; first += CLASS_SIZE) {
+    for (int first = CLASS_SIZE; first < STATUS_LIMIT; first += CLASS_SIZE) {
         int members = 0;
         for (int status = first; status < first + CLASS_SIZE; status++)
             members += status_set_has(value, status);
@@ -104,6 +134,12 @@ static void print_statuses(const struct setting *, const void *value, struct buf
                 add_separator(out, start);
                 buffer_printf(out, "%s%d", whole ? "!" : "", status);
             }
+        }
+    }
+    for (int code = 1; code <= STATUS_REFUSED_STREAM; code++) {
+        if (status_set_has(value, code)) {
+            add_separator(out, start);
+            buffer_add(out, text_of(name_of(code)));
         }
     }
 }
@@ -192,5 +228,9 @@ static void print_hedge(const struct setting *setting, const void *value, struct
 }
 
 const struct value_type TYPE_STATUSES = {sizeof(struct status_set), read_statuses, print_statuses};
+const struct value_type TYPE_GRPC_CODES = {sizeof(struct status_set), read_statuses,
+                                           print_statuses};
+const struct value_type TYPE_REJECTIONS = {sizeof(struct status_set), read_statuses,
+                                           print_statuses};
 const struct value_type TYPE_METHODS = {sizeof(struct method_list), read_methods, print_methods};
 const struct value_type TYPE_HEDGE = {sizeof(struct hedge_trigger), read_hedge, print_hedge};

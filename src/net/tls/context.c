@@ -18,11 +18,14 @@ static constexpr int CLIENT_SESSIONS_MAX = 1024;
 struct tls_context {
     SSL_CTX *ssl;
     char server_name[HOST_SIZE];
+    bool offers_http2;
+    _Atomic int holders;
 };
 
 static struct tls_context *context_new(const SSL_METHOD *method)
 {
     struct tls_context *context = must_zeroed(sizeof *context);
+    context->holders = 1;
     SSL_CTX *ssl = context->ssl = must(SSL_CTX_new(method));
     if (SSL_CTX_get_min_proto_version(ssl) < TLS1_2_VERSION) /* the system may ask for more */
         SSL_CTX_set_min_proto_version(ssl, TLS1_2_VERSION);
@@ -36,9 +39,16 @@ static struct tls_context *context_new(const SSL_METHOD *method)
     return context;
 }
 
+struct tls_context *tls_context_hold(struct tls_context *context)
+{
+    if (context != nullptr)
+        context->holders++;
+    return context;
+}
+
 void tls_context_free(struct tls_context *context)
 {
-    if (context == nullptr)
+    if (context == nullptr || --context->holders > 0)
         return;
     SSL_CTX_free(context->ssl);
     free(context);
@@ -53,11 +63,13 @@ static struct tls_context *kept_if(bool loaded, struct tls_context *context)
 }
 
 static int choose_protocol(SSL *, const unsigned char **chosen, unsigned char *length,
-                           const unsigned char *offered, unsigned offered_length, void *)
+                           const unsigned char *offered, unsigned offered_length, void *context)
 {
-    static const unsigned char spoken[] = "\x08http/1.1\x08http/1.0";
-    int result = SSL_select_next_proto((unsigned char **)chosen, length, spoken, sizeof spoken - 1,
-                                       offered, offered_length);
+    static const unsigned char all[] = "\x02h2\x08http/1.1\x08http/1.0";
+    const unsigned char *spoken = ((struct tls_context *)context)->offers_http2 ? all : all + 3;
+    int result =
+        SSL_select_next_proto((unsigned char **)chosen, length, spoken,
+                              (unsigned)(all + sizeof all - 1 - spoken), offered, offered_length);
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
@@ -72,7 +84,7 @@ static bool demand_certificates(SSL_CTX *ssl, const char *client_ca_file)
 }
 
 struct tls_context *tls_context_for_clients(const char *cert_file, const char *key_file,
-                                            const char *client_ca_file)
+                                            const char *client_ca_file, bool offers_http2)
 {
     /* Without this label, OpenSSL refuses to resume a session that had a client certificate. */
     static const unsigned char label[] = "retryd";
@@ -82,7 +94,8 @@ struct tls_context *tls_context_for_clients(const char *cert_file, const char *k
     SSL_CTX_sess_set_cache_size(ssl, CLIENT_SESSIONS_MAX);
     SSL_CTX_set_num_tickets(ssl, 1);
     tls_expiry_enforce(ssl);
-    SSL_CTX_set_alpn_select_cb(ssl, choose_protocol, nullptr);
+    SSL_CTX_set_alpn_select_cb(ssl, choose_protocol, context);
+    context->offers_http2 = offers_http2;
     /* Before TLS 1.3, only what keeps old traffic secret and authenticates as it encrypts. */
     SSL_CTX_set_cipher_list(ssl, "ECDHE+AESGCM:ECDHE+CHACHA20");
 
@@ -94,12 +107,10 @@ struct tls_context *tls_context_for_clients(const char *cert_file, const char *k
 struct tls_context *tls_context_for_upstream(const char *ca_file, const char *server_name,
                                              const char *cert_file, const char *key_file)
 {
-    static const unsigned char offered[] = "\x08http/1.1";
     struct tls_context *context = context_new(TLS_client_method());
     SSL_CTX *ssl = context->ssl;
     snprintf(context->server_name, sizeof context->server_name, "%s", server_name);
     SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER, nullptr);
-    SSL_CTX_set_alpn_protos(ssl, offered, sizeof offered - 1);
     tls_peers_attach(ssl);
 
     if (*ca_file == '\0')
@@ -139,10 +150,16 @@ static void expect_name(SSL *session, const char *name)
     SSL_set_tlsext_host_name(session, host);
 }
 
-SSL *tls_connect(struct tls_context *context, const struct endpoint *endpoint)
+SSL *tls_connect(struct tls_context *context, const struct endpoint *endpoint,
+                 enum protocol protocol)
 {
     SSL *session = must(SSL_new(context->ssl));
     SSL_set_connect_state(session);
+    struct text offered = protocol == PROTOCOL_HTTP2 ? TEXT("\x02h2") : TEXT("\x08http/1.1");
+    must(SSL_set_alpn_protos(session, (const unsigned char *)offered.at,
+                             (unsigned)offered.length) == 0
+             ? session
+             : nullptr);
     expect_name(session, expected_name(context, &endpoint->address));
     tls_peer_join(session, endpoint->address.text);
     ERR_clear_error();
@@ -173,6 +190,8 @@ static enum fault protocol_fault(const SSL *session, unsigned long error)
     switch (ERR_GET_LIB(error) == ERR_LIB_SSL ? ERR_GET_REASON(error) : 0) {
     case SSL_R_UNEXPECTED_EOF_WHILE_READING:
         return FAULT_CLOSED;
+    case SSL_R_TLSV1_ALERT_NO_APPLICATION_PROTOCOL:
+        return FAULT_WRONG_PROTOCOL;
     case SSL_R_TLSV13_ALERT_CERTIFICATE_REQUIRED:
     case SSL_R_TLSV1_ALERT_UNKNOWN_CA:
     case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE:

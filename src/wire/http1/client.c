@@ -115,8 +115,11 @@ static enum parting wait_for_more(struct http1_client *http1)
         return PARTING_NOT_YET;
     }
     duration idle = client->context->is_draining ? DRAIN_GRACE : limits->idle_timeout;
-    bool waits = !client->connection.ended &&
-                 timer_wait_until(&client->timer, instant_after(client->connection.moved_at, idle));
+    bool waits =
+        !client->connection.ended &&
+        timer_wait_until(&client->timer, instant_after(greatest(client->connection.moved_at,
+                                                                client->context->drain_began),
+                                                       idle));
     return waits ? PARTING_NOT_YET : PARTING_CLOSE;
 }
 
