@@ -17,7 +17,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.endpoint }} is down, as {{ $labels.instance }} sees it"
+          summary: "{{ $labels.address }} is down, as {{ $labels.instance }} sees it"
 
       - alert: RetrydHidesFailures
         expr: >-

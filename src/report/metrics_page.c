@@ -197,7 +197,7 @@ void metrics_page_add_readings(struct buffer *page, const struct readings *readi
               readings->tokens_left);
     add_heading(page, "breaker_state", "gauge", "0: closed; 1: failing; 2: unreachable.");
     for (size_t i = 0; i < readings->endpoint_count; i++)
-        add_labelled(page, "breaker_state", "endpoint", readings->endpoints[i].name,
+        add_labelled(page, "breaker_state", "address", readings->endpoints[i].name,
                      readings->endpoints[i].state);
     add_plain(page, "waiting_requests", "gauge", "Requests that a breaker holds back.",
               (double)readings->waiting);

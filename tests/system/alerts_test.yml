@@ -20,16 +20,16 @@ tests:
 
   - interval: 30s
     input_series:
-      - series: retryd_breaker_state{instance="a", endpoint="http://down:80"}
+      - series: retryd_breaker_state{instance="a", address="http://down:80"}
         values: 2 0 1 2 0 2 1 0 2 2 2
-      - series: retryd_breaker_state{instance="a", endpoint="http://restarted:80"}
+      - series: retryd_breaker_state{instance="a", address="http://restarted:80"}
         values: 0 0 0 0 0 0 0 2 2 0 0
     alert_rule_test:
       - {eval_time: 2m, alertname: RetrydBreakerOpen}
       - eval_time: 4m
         alertname: RetrydBreakerOpen
         exp_alerts:
-          - exp_labels: {instance: a, endpoint: "http://down:80", severity: critical}
+          - exp_labels: {instance: a, address: "http://down:80", severity: critical}
             exp_annotations: {summary: "http://down:80 is down, as a sees it"}
 
   - interval: 1m

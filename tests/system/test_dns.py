@@ -43,7 +43,7 @@ def elsewhere(start_upstream, upstream):
 
 
 def endpoints(sidecar):
-    return {labels["endpoint"] for name, labels, _ in sidecar.admin.metrics().samples
+    return {labels["address"] for name, labels, _ in sidecar.admin.metrics().samples
             if name == "breaker_state"}
 
 

@@ -65,7 +65,7 @@ def test_an_outage_shows_and_so_does_the_request_that_waited_it_out(start_observ
     sidecar = start_observed({"breaker.max_wait": "20s"})
     client = sidecar.connect().send_request("POST", "/", b"x" * 100000)
     metrics = sidecar.admin.when("waiting_requests", 1)
-    assert metrics.by("breaker_state", "endpoint") == {upstream.url: 2}
+    assert metrics.by("breaker_state", "address") == {upstream.url: 2}
     assert metrics.sum("held_bytes") >= 100000
     upstream.open()
     assert client.read_response().status == 200

@@ -96,7 +96,7 @@ START_TEST(a_bucket_includes_its_bound)
                    "request_duration_seconds_bucket{route=\"r\",le=\"0.005\"} 1",
                    "request_duration_seconds_bucket{route=\"r\",le=\"+Inf\"} 1",
                    "request_duration_seconds_sum{route=\"r\"} 0.005000", "budget_tokens +Inf",
-                   "breaker_state{endpoint=\"http://a:1\"} 2");
+                   "breaker_state{address=\"http://a:1\"} 2");
 }
 END_TEST
 
