@@ -189,7 +189,8 @@ static instant save_last_attempt(const struct call *call)
 {
     instant now = call->plan->gate->now;
     struct outage outage = outage_of(call);
-    if (!outage.like_restart || outage.failures < FAILURES_TO_SAVE_LAST)
+    if (!outage.like_restart || outage.failures < FAILURES_TO_SAVE_LAST ||
+        call->plan->gate->waiting_most == 0)
         return 0;
     const struct backoff_rules *backoff = &call->policy->backoff;
     instant ends = least(outage.failed_at + backoff_longest_silence(backoff),
@@ -205,6 +206,8 @@ static struct admission ask_under_lock(struct call *call)
     bool is_probe = is_parked && call->waiter.state == WAITER_PROBE;
     stop_waiting(call);
 
+    if (is_parked && call->waiter.state == WAITER_DISMISSED && !balance_has(call, BREAKER_CLOSED))
+        return refuse(reason_not_to_wait(call));
     if (!balance_has(call, BREAKER_CLOSED))
         return ask_while_all_are_open(call, is_probe);
     instant look_again = !is_parked && is_down_to_last_attempt(call) ? save_last_attempt(call) : 0;

@@ -216,3 +216,12 @@ struct waiter *backlog_wake(struct backlog *backlog, struct random *random, inst
     return backlog->release.running ? release_oldest(backlog, now)
                                     : pick_probe(backlog, random, now);
 }
+
+struct waiter *backlog_dismiss(struct backlog *backlog)
+{
+    if (!backlog_is_stuck(backlog))
+        return nullptr;
+    struct waiter *waiter = FIRST_WAITER(backlog, by_age);
+    dequeue(backlog, waiter, WAITER_DISMISSED);
+    return waiter;
+}

@@ -54,4 +54,12 @@ instant backlog_due(const struct backlog *backlog);
 /* A waiter whose turn has come, or nullptr. */
 struct waiter *backlog_wake(struct backlog *backlog, struct random *random, instant now);
 
+/* A waiter that has no turn in sight, or nullptr. */
+struct waiter *backlog_dismiss(struct backlog *backlog);
+
+static inline bool backlog_is_stuck(const struct backlog *backlog)
+{
+    return backlog->by_age.count > 0 && !backlog->release.running;
+}
+
 #endif

@@ -129,6 +129,11 @@ void gate_lock(struct gate *gate, instant now)
     }
 }
 
+static bool dismisses(const struct gate *gate, const struct backlog *backlog)
+{
+    return gate->waiting_most == 0 && backlog_is_stuck(backlog);
+}
+
 void gate_unlock(struct gate *gate)
 {
     update(gate);
@@ -144,7 +149,7 @@ void gate_unlock(struct gate *gate)
             trial_due = 0;
     }
     for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next)
-        due = least(due, backlog_due(backlog));
+        due = least(due, dismisses(gate, backlog) ? gate->now : backlog_due(backlog));
     atomic_store_explicit(&gate->trial_due, trial_due, memory_order_release);
     atomic_store_explicit(&gate->due, due, memory_order_release);
     pthread_mutex_unlock(&gate->lock);
@@ -264,7 +269,9 @@ static struct gate_step find_work(struct gate *gate)
         }
     }
     for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next) {
-        const struct waiter *waiter = backlog_wake(backlog, &gate->random, gate->now);
+        const struct waiter *waiter = dismisses(gate, backlog)
+                                          ? backlog_dismiss(backlog)
+                                          : backlog_wake(backlog, &gate->random, gate->now);
         if (waiter != nullptr)
             return (struct gate_step){.action = GATE_WAKE, .ticket = waiter->ticket};
     }

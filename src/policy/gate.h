@@ -18,7 +18,7 @@ void gate_configure(struct gate *gate, struct budget_rules budget, struct breake
 void gate_free(struct gate *gate);
 
 /* Calls that would make more than `most` wait for a breaker do not wait. At first, any number may.
- */
+ * 0 also ends the wait of those that do, as max_wait would: the driver looks at gate_due again. */
 void gate_limit_waiting(struct gate *gate, size_t most);
 /* From now on gate_next gives GATE_NEWS. */
 void gate_want_news(struct gate *gate);

@@ -311,6 +311,19 @@ START_TEST(calls_past_the_limit_do_not_wait)
 }
 END_TEST
 
+START_TEST(a_limit_of_none_ends_every_wait)
+{
+    rig_start(1);
+    struct call *calls = queue_behind_closed_port(3);
+    pass(SECOND);
+    gate_limit_waiting(rig.plan.gate, 0);
+    pass(0);
+    ck_assert(rig.wakes == 3 && waiting() == 0);
+    for (int i = 0; i < 3; i++)
+        ck_assert(ends(&calls[i], ANSWER_UNREACHABLE, STOP_UNAVAILABLE));
+}
+END_TEST
+
 START_TEST(news_tells_of_each_change_and_merges_a_flood)
 {
     rig_start(1);
@@ -380,6 +393,6 @@ SUITE("outage", only_failures_in_a_row_open_the_breaker,
       a_silent_service_gets_the_backlog_as_fast_as_it_came,
       the_release_hurries_to_meet_the_deadline, a_second_restart_starts_its_own_clock,
       auto_waits_long_only_for_what_looks_like_a_restart, calls_past_the_limit_do_not_wait,
-      news_tells_of_each_change_and_merges_a_flood,
+      a_limit_of_none_ends_every_wait, news_tells_of_each_change_and_merges_a_flood,
       late_news_of_a_failed_connection_does_not_open_it_again,
       state_outlives_a_reload_and_turning_the_breaker_off_ends_the_wait)
