@@ -13,6 +13,7 @@ constexpr size_t QUOTA_EXEMPT = 2 * 1024;
 /* Of the whole process. */
 struct quota {
     _Atomic int64_t used, limit;
+    _Atomic int wide_queues; /* of sockets, which the kernel holds */
 };
 
 /* One thread's part. It adds to the total in batches, so that threads rarely write the same memory.

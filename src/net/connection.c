@@ -55,8 +55,12 @@ static void watch(struct connection *connection, short wanted)
 
 void connection_open(struct connection *connection, struct loop *loop, int fd, struct waker waker)
 {
-    *connection = (struct connection){
-        .loop = loop, .fd = fd, .waker = waker, .moved_at = loop->now, .read_at = loop->now};
+    *connection = (struct connection){.loop = loop,
+                                      .fd = fd,
+                                      .waker = waker,
+                                      .moved_at = loop->now,
+                                      .read_at = loop->now,
+                                      .input_queue.is_input = true};
 }
 
 static void release_input(struct connection *connection)
@@ -74,6 +78,7 @@ void connection_close(struct connection *connection)
 {
     connection_keep_resettable(connection, false);
     watch(connection, 0);
+    connection_narrow(connection);
     if (connection->tls != nullptr)
         connection_tls_free(connection);
     release_input(connection);

@@ -6,7 +6,7 @@
 #define RETRYD_NET_CONNECTION_H
 
 #include "http/faults.h"
-#include "net/loop.h"
+#include "net/socket_queue.h"
 
 struct connection {
     struct loop *loop;
@@ -28,7 +28,8 @@ struct connection {
     bool readable; /* a read may find something */
     bool ignored;  /* the owner has not read since the last event */
     bool borrowed; /* `input` is one of the loop's blocks */
-    bool shutting, shut, has_seen_fin, is_input_bounded;
+    bool shutting, shut, has_seen_fin;
+    struct socket_queue input_queue, output_queue;
     bool is_kept_resettable, has_unread_byte;
     instant read_at;
     size_t charged;
@@ -101,6 +102,13 @@ size_t connection_splice(struct connection *from, struct connection *to, size_t 
 static inline bool connection_is_plain(const struct connection *connection)
 {
     return connection->tls == nullptr;
+}
+
+/* After a message: any wide queue is left for others to have. */
+static inline void connection_narrow(struct connection *connection)
+{
+    socket_queue_narrow(&connection->input_queue, connection->loop, connection->fd);
+    socket_queue_narrow(&connection->output_queue, connection->loop, connection->fd);
 }
 
 /* Ends the output in order, once it is flushed. */

@@ -4,10 +4,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include "net/tcp.h"
-
 static constexpr size_t JOINED_MOST = 4096;
-static constexpr size_t BULK_READ = 16 * 1024;
 
 void socket_drop_output(struct connection *connection)
 {
@@ -27,13 +24,6 @@ void socket_fail(struct connection *connection, int error)
     socket_drop_output(connection);
 }
 
-static void bound_input(struct connection *connection)
-{
-    if (!connection->is_input_bounded)
-        tcp_bound_input(connection->fd);
-    connection->is_input_bounded = true;
-}
-
 /* A short read has emptied the socket, which saves the call that would only say so. */
 static size_t note_read(struct connection *connection, ssize_t result, size_t asked)
 {
@@ -46,8 +36,9 @@ static size_t note_read(struct connection *connection, ssize_t result, size_t as
     if (result <= 0)
         return 0;
     connection->moved_at = connection->loop->now;
-    if ((size_t)result >= BULK_READ)
-        bound_input(connection);
+    if ((size_t)result >= BULK_MOVE)
+        socket_queue_note(&connection->input_queue, connection->loop, connection->fd,
+                          (size_t)result);
     return (size_t)result;
 }
 
@@ -87,6 +78,9 @@ static size_t note_write(struct connection *connection, ssize_t result)
     if (result <= 0)
         return 0;
     connection->written += (size_t)result;
+    if ((size_t)result >= BULK_MOVE)
+        socket_queue_note(&connection->output_queue, connection->loop, connection->fd,
+                          (size_t)result);
     connection->moved_at = connection->loop->now;
     return (size_t)result;
 }

@@ -6,9 +6,12 @@
 
 static constexpr int KEEP_ALIVE_SECONDS = 60;
 static constexpr int KEEP_ALIVE_GAP_SECONDS = 10;
-static constexpr int UNSENT_MOST = 256 * 1024;
-static constexpr int NEARBY_INPUT = 256 * 1024; /* the kernel doubles it, for its own overhead */
-static constexpr duration NEARBY = 500;         /* a round trip, in microseconds */
+static constexpr int NARROW_OUTPUT = 128 * 1024;
+static constexpr int WIDE_OUTPUT = 4 * 1024 * 1024;
+/* The kernel doubles these, for its own overhead. */
+static constexpr int NARROW_INPUT = 192 * 1024;
+static constexpr int WIDE_INPUT = 2 * 1024 * 1024;
+static constexpr duration NEARBY = 500; /* a round trip, in microseconds */
 
 static void set_option(int fd, int option, int value)
 {
@@ -18,7 +21,7 @@ static void set_option(int fd, int option, int value)
 void tcp_prepare(int fd)
 {
     set_option(fd, TCP_NODELAY, 1);
-    set_option(fd, TCP_NOTSENT_LOWAT, UNSENT_MOST);
+    tcp_size_output(fd, false);
     set_option(fd, TCP_KEEPIDLE, KEEP_ALIVE_SECONDS);
     set_option(fd, TCP_KEEPINTVL, KEEP_ALIVE_GAP_SECONDS);
     (void)setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
@@ -41,12 +44,25 @@ static bool read_info(int fd, struct tcp_info *info)
     return getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, &(socklen_t){sizeof *info}) == 0;
 }
 
-/* A distant peer needs a window that grows with the distance, so the kernel keeps tuning that. */
-void tcp_bound_input(int fd)
+void tcp_size_input(int fd, bool is_wide)
 {
     struct tcp_info info;
-    if (read_info(fd, &info) && info.tcpi_min_rtt < NEARBY)
-        (void)setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){NEARBY_INPUT}, sizeof(int));
+    if (!read_info(fd, &info) || info.tcpi_min_rtt >= NEARBY)
+        return;
+    int size = is_wide ? WIDE_INPUT : NARROW_INPUT;
+    (void)setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof size);
+    if (!is_wide)
+        return;
+    set_option(fd, TCP_WINDOW_CLAMP, WIDE_INPUT);
+    /* Past net.core.rmem_max, only the kernel's own tuning can go. */
+    if (getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, &(socklen_t){sizeof size}) == 0 &&
+        size < WIDE_INPUT)
+        (void)setsockopt(fd, SOL_SOCKET, SO_BUF_LOCK, &(int){0}, sizeof(int));
+}
+
+void tcp_size_output(int fd, bool is_wide)
+{
+    set_option(fd, TCP_NOTSENT_LOWAT, is_wide ? WIDE_OUTPUT : NARROW_OUTPUT);
 }
 
 void tcp_push(int fd)

@@ -13,8 +13,11 @@ void tcp_skip_time_wait(int fd);
 /* While set, any close is a reset, even the one that follows the death of the process. */
 void tcp_reset_on_close(int fd, bool resets);
 
-/* Before a large body comes in: bounds what the kernel queues of it while retryd is not reading. */
-void tcp_bound_input(int fd);
+/* How much the kernel may queue in one direction: about half a MiB if narrow, and 4 MiB if wide.
+ * Output starts narrow. Input starts as the kernel tunes it, and stays so for a distant peer, which
+ * needs a window that grows with the distance. */
+void tcp_size_input(int fd, bool is_wide);
+void tcp_size_output(int fd, bool is_wide);
 
 /* Sends what MSG_MORE has held back. */
 void tcp_push(int fd);

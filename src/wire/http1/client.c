@@ -34,6 +34,7 @@ static void end_request(struct http1_client *http1, enum stream_end how)
     http1->client->context->handler->end(http1->request, how);
     http1->presence = http1->stream->presence;
     http1_stream_free(http1->stream);
+    connection_narrow(&http1->client->connection);
     http1->stream = nullptr;
     http1->state = HTTP1_WAITING;
 }

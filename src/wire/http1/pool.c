@@ -109,6 +109,7 @@ static void put(struct service_connection *service)
         service->stream.logs_in || (service->stream.has_body && !service->shares_after_body);
     service->is_idle = service->stream.is_reused = true;
     service->idle_since = now;
+    connection_narrow(&service->dial.connection);
     LIST_INSERT_HEAD(service->is_pinned ? &service->affinity->idle : &pool->shared.idle,
                      &service->place, link);
     TAILQ_INSERT_TAIL(&pool->idle, service, by_age);
