@@ -14,7 +14,9 @@ static const char DESCRIPTION[] =
 
 static struct route_schedules calculate(const struct route *route, bool compare)
 {
-    struct route_schedules schedules = {.route = route->name, .count = compare ? JITTER_COUNT : 1};
+    struct route_schedules schedules = {.route = route->name,
+                                        .upstream = route->upstream_name,
+                                        .count = compare ? JITTER_COUNT : 1};
     struct policy policy = route->policy;
     for (int i = 0; i < schedules.count; i++) {
         if (compare)
@@ -38,7 +40,10 @@ static void report_route(struct buffer *out, const struct settings *settings, si
         if (index > 0) {
             buffer_add(out, TEXT("\n[route "));
             terminal_text(out, schedules.route);
-            buffer_add(out, TEXT("]\n"));
+            buffer_add(out, TEXT("]"));
+            if (settings->routes[index].upstream > 0)
+                buffer_printf(out, " to [upstream %s]", schedules.upstream);
+            buffer_add(out, TEXT("\n"));
         }
         schedule_report_text(out, &schedules);
     }

@@ -76,14 +76,28 @@ static bool save_page(const struct study *study, const char *path)
     return saved;
 }
 
+static struct route_match match_of(const struct setup *setup)
+{
+    struct text host = text_of(setup->scenario->host), target = text_of(setup->scenario->path);
+    if (host.length == 0 && target.length == 0)
+        return (struct route_match){};
+    return settings_match(setup->settings, host, text_split(&target, '?'));
+}
+
 static int run_study(const char *name, struct setup setup, const struct flags *flags)
 {
-    const char *path = setup.scenario->path;
-    size_t route = path[0] == '\0' ? 0 : settings_match_route(setup.settings, text_of(path)).route;
+    struct route_match match = match_of(&setup);
+    if (match.splits_upstreams) {
+        message(
+            "scenario.path would get 400: its dot segments or %%2F leave its upstream in doubt");
+        return EXIT_USAGE;
+    }
+    const struct route *route = &setup.settings->routes[match.route];
     struct study *study = must_zeroed(sizeof *study);
     study->name = name;
     study->setup = setup;
-    study->setup.policy = setup.settings->routes[route].policy;
+    study->setup.policy = route->policy;
+    study->setup.upstream = route->upstream;
     int status = EXIT_USAGE;
     if (play(study, flags->planning.compare != nullptr)) {
         status =

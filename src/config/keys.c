@@ -14,30 +14,41 @@ static bool has_full_name(const struct setting *setting, struct text name)
            has_key(setting, name);
 }
 
+bool is_full_name(struct text name)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++)
+        if (has_full_name(&SETTINGS[i], name))
+            return true;
+    return false;
+}
+
 static bool belongs(const struct setting *setting, struct section section)
 {
     if (section.kind == SECTION_ROUTE)
         return setting->flag == PER_ROUTE;
+    if (section.kind == SECTION_UPSTREAM)
+        return setting->flag == PER_UPSTREAM;
     return section.kind == SECTION_PLAIN && strcmp(setting->section, section.name) == 0;
 }
 
 static bool answers_to(const struct setting *setting, struct section section, struct text key)
 {
-    bool needs_section = section.kind == SECTION_ROUTE && strcmp(setting->section, "retry") != 0;
-    return (!needs_section && has_key(setting, key)) || has_full_name(setting, key);
+    return has_full_name(setting, key) ||
+           (has_key(setting, key) &&
+            (section.kind == SECTION_PLAIN || is_among(key, name_in_section(setting).text)));
 }
 
 /* Its setting is nullptr if there is none. */
 static struct slot find_slot(const struct settings *settings, struct section section,
                              struct text key)
 {
-    bool in_route = section.kind == SECTION_ROUTE;
-    if (in_route && is_among(key, "path"))
-        return slot_of_path(settings, section.route);
-    for (size_t i = 0; i < (in_route ? SETTING_COUNT : slot_count(settings)); i++) {
+    for (enum route_key own = 0; section.kind == SECTION_ROUTE && own < ROUTE_KEY_COUNT; own++)
+        if (has_key(&ROUTE_KEYS[own], key))
+            return slot_of_route(settings, section.index, own);
+    for (size_t i = 0; i < slot_count(settings); i++) {
         struct slot slot = slot_at(settings, i);
         if (belongs(slot.setting, section) && answers_to(slot.setting, section, key))
-            return in_route ? slot_of(settings, section.route, (enum setting_id)i) : slot;
+            return section.index > 0 ? slot_of(settings, section.index, (enum setting_id)i) : slot;
     }
     return (struct slot){};
 }
@@ -59,14 +70,21 @@ static size_t key_distance(struct text key, const struct setting *setting)
 static const struct setting *nearest_setting(const struct settings *settings,
                                              struct section section, struct text key)
 {
-    const struct setting *nearest = slot_of_path(settings, 0).setting;
-    size_t best = section.kind == SECTION_ROUTE ? 2 * key_distance(key, nearest) : SIZE_MAX;
+    const struct setting *nearest = &ROUTE_KEYS[KEY_PATH];
+    size_t best = SIZE_MAX;
+    for (size_t i = 0; section.kind == SECTION_ROUTE && i < ROUTE_KEY_COUNT; i++) {
+        size_t rank = 2 * key_distance(key, &ROUTE_KEYS[i]);
+        if (rank < best) {
+            best = rank;
+            nearest = &ROUTE_KEYS[i];
+        }
+    }
     for (size_t i = 0; i < slot_count(settings); i++) {
         const struct setting *setting = slot_at(settings, i).setting;
         size_t distance = key_distance(key, setting);
         bool foreign = !belongs(setting, section) && section.kind != SECTION_NONE;
         size_t rank = 2 * distance + (foreign ? 1 : 0);
-        if (has_full_name(setting, key))
+        if (has_full_name(setting, key) && setting != &SETTINGS[ID_limits_idle_timeout])
             return setting;
         if (rank < best && (!foreign || distance <= SLIPS_MAX)) {
             best = rank;
@@ -76,10 +94,18 @@ static const struct setting *nearest_setting(const struct settings *settings,
     return nearest;
 }
 
+static const char *scope_of(const struct setting *setting)
+{
+    if (setting->flag == PER_UPSTREAM)
+        return "an upstream";
+    return setting->flag == PER_ROUTE ? "a route" : "the whole process";
+}
+
 static void report_unknown(struct loading *loading, struct section section, struct text key,
                            struct origin origin)
 {
     const struct setting *nearest = nearest_setting(loading->settings, section, key);
+    const char *place = section.kind == SECTION_ROUTE ? "a route" : "an upstream";
     if (section.kind == SECTION_NONE)
         loading_error(loading, origin, "\"%.*s\" is outside any section; did you mean %s in [%s]?",
                       SHOWN(key), nearest->key, nearest->section);
@@ -89,13 +115,12 @@ static void report_unknown(struct loading *loading, struct section section, stru
     else if (section.kind == SECTION_PLAIN)
         loading_error(loading, origin, "unknown key \"%.*s\" in [%s]; did you mean %s in [%s]?",
                       SHOWN(key), section.name, nearest->key, nearest->section);
-    else if (nearest->flag == PER_ROUTE || strcmp(nearest->section, "route") == 0)
-        loading_error(loading, origin, "unknown key \"%.*s\" in a route; did you mean %s?",
-                      SHOWN(key), name_in_route(nearest).text);
+    else if (belongs(nearest, section))
+        loading_error(loading, origin, "unknown key \"%.*s\" in %s; did you mean %s?", SHOWN(key),
+                      place, name_in_section(nearest).text);
     else
-        loading_error(loading, origin,
-                      "unknown key \"%.*s\" in a route; %s in [%s] holds for the whole process",
-                      SHOWN(key), nearest->key, nearest->section);
+        loading_error(loading, origin, "unknown key \"%.*s\" in %s; %s in [%s] holds for %s",
+                      SHOWN(key), place, nearest->key, nearest->section, scope_of(nearest));
 }
 
 void loading_assign(struct loading *loading, struct section section, struct text key,

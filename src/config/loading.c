@@ -27,7 +27,9 @@ static void report(const struct loading *loading, struct slot slot, const char *
         buffer_add(&line, TEXT(": "));
     }
     buffer_add(&line, text_of(label));
-    if (slot.setting != nullptr)
+    if (slot.upstream != nullptr)
+        buffer_printf(&line, "upstream.%s.%s ", slot.upstream, name_in_section(slot.setting).text);
+    else if (slot.setting != nullptr)
         buffer_printf(&line, "%s.%s ", slot.setting->section, slot.setting->key);
     char cause[CAUSE_SIZE];
     vsnprintf(cause, sizeof cause, format, arguments);

@@ -6,25 +6,29 @@
 
 constexpr int ERRORS_MAX = 100;
 constexpr int ROUTES_MAX = 50000;
+constexpr int UPSTREAMS_MAX = 10000;
 
 struct loading {
     struct settings *settings;
-    struct name_map route_names;
+    struct name_map route_names, upstream_names;
     int errors, warnings;
 };
 
 /* What keys are looked up in. */
 struct section {
-    enum { SECTION_NONE, SECTION_WRONG, SECTION_PLAIN, SECTION_ROUTE } kind;
+    enum { SECTION_NONE, SECTION_WRONG, SECTION_PLAIN, SECTION_ROUTE, SECTION_UPSTREAM } kind;
     const char *name; /* of a plain one */
-    size_t route;
+    size_t index;     /* of a route or a named upstream */
 };
 
 /* sections.c */
 size_t loading_add_route(struct loading *loading, const char *name, struct origin origin);
+size_t loading_add_upstream(struct loading *loading, const char *name, struct origin origin);
 struct section loading_section(struct loading *loading, struct text heading, struct origin origin);
 
 /* keys.c */
+/* Whether `name` is some setting's section.key. */
+bool is_full_name(struct text name);
 void loading_assign(struct loading *loading, struct section section, struct text key,
                     struct text value, struct origin origin);
 
@@ -47,6 +51,18 @@ bool loading_read_file(struct loading *loading, enum source source, const char *
 /* overrides.c */
 void loading_read_environment(struct loading *loading);
 void loading_read_flag(struct loading *loading, const char *assignment);
+
+/* inheritance.c: fills in what routes and named upstreams leave unset. */
+void loading_inherit(struct settings *settings);
+
+/* route_checks.c: gives each route its upstream, and its place in the tree. */
+void loading_link_routes(struct loading *loading);
+
+/* upstream_checks.c. Without `needs_upstream`, URLs may be left out. */
+void loading_check_connections(struct loading *loading, bool needs_upstream);
+
+/* idle_settings.c: warns of those that cannot take effect. Every value must be sound. */
+void loading_warn_of_idle_settings(struct loading *loading);
 
 /* cross_checks.c: what can only be settled once every source has been read. */
 void loading_finish(struct loading *loading, bool needs_upstream);

@@ -49,12 +49,14 @@ void loading_read_environment(struct loading *loading)
     }
 }
 
-/* Takes "retry" off retry.deadline, and "route.pay" off route.pay.backoff.base. */
+/* Takes "retry" off retry.deadline, "route.pay" off route.pay.backoff.base, and "upstream.api" off
+ * upstream.api.url. */
 static struct text take_heading(struct text *name)
 {
     struct text whole = *name;
     struct text heading = text_split(name, '.');
-    if (is_among(heading, "route"))
+    if (is_among(heading, "route") ||
+        (is_among(heading, "upstream") && has_any_of(*name, ".") && !is_full_name(*name)))
         heading = text_first(whole, heading.length + 1 + text_split(name, '.').length);
     return heading;
 }

@@ -39,14 +39,21 @@ static void print_line(const struct settings *settings, const char *name, struct
     buffer_add(out, TEXT("\n"));
 }
 
+static void print_owned(const struct settings *settings, enum setting_flag flag, size_t owner,
+                        struct buffer *out)
+{
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+        if (SETTINGS[id].flag == flag)
+            print_line(settings, name_in_section(&SETTINGS[id]).text, slot_of(settings, owner, id),
+                       out);
+}
+
 static void print_route(const struct settings *settings, size_t route, struct buffer *out)
 {
     buffer_printf(out, "\n[route %s]\n", settings->routes[route].name);
-    print_line(settings, "path", slot_of_path(settings, route), out);
-    for (enum setting_id id = 0; id < SETTING_COUNT; id++)
-        if (SETTINGS[id].flag == PER_ROUTE)
-            print_line(settings, name_in_route(&SETTINGS[id]).text, slot_of(settings, route, id),
-                       out);
+    for (enum route_key key = 0; key < ROUTE_KEY_COUNT; key++)
+        print_line(settings, ROUTE_KEYS[key].key, slot_of_route(settings, route, key), out);
+    print_owned(settings, PER_ROUTE, route, out);
 }
 
 void settings_print(const struct settings *settings, struct buffer *out)
@@ -59,6 +66,10 @@ void settings_print(const struct settings *settings, struct buffer *out)
             buffer_printf(out, "%s[%s]\n", i > 0 ? "\n" : "", section);
         }
         print_line(settings, slot.setting->key, slot, out);
+    }
+    for (size_t upstream = 1; upstream < settings->upstream_count; upstream++) {
+        buffer_printf(out, "\n[upstream %s]\n", settings->upstreams[upstream].name);
+        print_owned(settings, PER_UPSTREAM, upstream, out);
     }
     for (size_t route = 1; route < settings->route_count; route++)
         print_route(settings, route, out);

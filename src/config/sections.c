@@ -1,11 +1,11 @@
-/* From a heading to its section, which for a new route comes into being. */
+/* From a heading to its section, which for a new route or upstream comes into being. */
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "config/loading.h"
 #include "config/words.h"
 
-static constexpr int ROUTE_NAME_MAX = 64;
+static constexpr int NAME_LENGTH_MAX = 64;
 
 static const struct section WRONG = {.kind = SECTION_WRONG};
 
@@ -13,38 +13,57 @@ size_t loading_add_route(struct loading *loading, const char *name, struct origi
 {
     struct settings *settings = loading->settings;
     struct settings_store *store = settings->store;
-    *VECTOR_ADD(&store->routes) =
-        (struct route){.name = arena_string(&store->arena, text_of(name)), .path = "/"};
-    *VECTOR_ADD(&store->origins) = (struct route_origins){.heading = origin};
+    *VECTOR_ADD(&store->routes) = (struct route){.name = arena_string(&store->arena, text_of(name)),
+                                                 .host = "",
+                                                 .path = "/",
+                                                 .upstream_name = "default"};
+    *VECTOR_ADD(&store->origins) = (struct section_origins){.heading = origin};
     settings->routes = store->routes.items;
     return settings->route_count++;
 }
 
-static struct section route_section(struct loading *loading, struct text typed,
+size_t loading_add_upstream(struct loading *loading, const char *name, struct origin origin)
+{
+    struct settings *settings = loading->settings;
+    struct settings_store *store = settings->store;
+    *VECTOR_ADD(&store->upstreams) = (struct upstream_settings){
+        .name = arena_string(&store->arena, text_of(name)),
+        .upstream = {.ca_file = "", .server_name = "", .cert_file = "", .key_file = ""}};
+    *VECTOR_ADD(&store->upstream_origins) = (struct section_origins){.heading = origin};
+    settings->upstreams = store->upstreams.items;
+    return settings->upstream_count++;
+}
+
+static struct section named_section(struct loading *loading, bool is_route, struct text typed,
                                     struct origin origin)
 {
-    if (typed.length == 0 || typed.length > ROUTE_NAME_MAX || !is_made_of(typed, "-_") ||
+    const char *kind = is_route ? "route" : "upstream";
+    if (typed.length == 0 || typed.length > NAME_LENGTH_MAX || !is_made_of(typed, "-_") ||
         is_among(typed, "default")) {
         loading_error(loading, origin,
-                      "\"%.*s\" cannot name a route: write [route NAME] with 1 to %d letters, "
+                      "\"%.*s\" cannot name %s %s: write [%s NAME] with 1 to %d letters, "
                       "digits, - and _, other than \"default\"",
-                      SHOWN(typed), ROUTE_NAME_MAX);
+                      SHOWN(typed), is_route ? "a" : "an", kind, kind, NAME_LENGTH_MAX);
         return WRONG;
     }
-    char name[ROUTE_NAME_MAX + 1] = "";
+    char name[NAME_LENGTH_MAX + 1] = "";
     memcpy(name, typed.at, typed.length);
     to_lower_case(name);
-    size_t route = name_map_find(&loading->route_names, 0, text_of(name));
-    if (route == 0 && loading->settings->route_count > ROUTES_MAX) {
-        loading_error(loading, origin, "more than %d routes", ROUTES_MAX);
+    struct name_map *names = is_route ? &loading->route_names : &loading->upstream_names;
+    size_t index = name_map_find(names, 0, text_of(name));
+    size_t most = is_route ? ROUTES_MAX : UPSTREAMS_MAX;
+    if (index == 0 && names->count >= most) {
+        loading_error(loading, origin, "more than %zu %ss", most, kind);
         return WRONG;
     }
-    if (route == 0) {
-        route = loading_add_route(loading, name, origin);
-        name_map_add(&loading->route_names, 0, text_of(loading->settings->routes[route].name),
-                     (uint32_t)route);
+    if (index == 0) {
+        index = (is_route ? loading_add_route : loading_add_upstream)(loading, name, origin);
+        const struct settings *settings = loading->settings;
+        const char *kept =
+            is_route ? settings->routes[index].name : settings->upstreams[index].name;
+        name_map_add(names, 0, text_of(kept), (uint32_t)index);
     }
-    return (struct section){.kind = SECTION_ROUTE, .route = route};
+    return (struct section){.kind = is_route ? SECTION_ROUTE : SECTION_UPSTREAM, .index = index};
 }
 
 static void report_unknown(struct loading *loading, struct text heading, struct origin origin)
@@ -60,6 +79,8 @@ static void report_unknown(struct loading *loading, struct text heading, struct 
             nearest = name;
         }
     }
+    if (strcmp(nearest, "upstream") == 0 && word.length < heading.length)
+        nearest = "upstream NAME";
     loading_error(loading, origin, "unknown section [%.*s]; did you mean [%s]?", SHOWN(heading),
                   nearest);
 }
@@ -68,9 +89,10 @@ struct section loading_section(struct loading *loading, struct text heading, str
 {
     heading = unquoted(heading);
     struct text word = text_first(heading, length_before(heading, " \t.:"));
-    if (is_among(word, "route")) {
+    bool is_route = is_among(word, "route");
+    if (is_route || (is_among(word, "upstream") && word.length < heading.length)) {
         struct text name = text_after(heading, text_first(heading, word.length + 1).length);
-        return route_section(loading, unquoted(name), origin);
+        return named_section(loading, is_route, unquoted(name), origin);
     }
     for (size_t i = 0; i < slot_count(loading->settings); i++) {
         const char *name = slot_at(loading->settings, i).setting->section;

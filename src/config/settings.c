@@ -33,6 +33,7 @@ static void set_defaults(struct loading *loading)
 {
     const struct origin origin = {.source = FROM_DEFAULT};
     loading_add_route(loading, "default", origin);
+    loading_add_upstream(loading, "default", origin);
     for (size_t i = 0; i < slot_count(loading->settings); i++) {
         struct slot slot = slot_at(loading->settings, i);
         loading_set(loading, slot, text_of(slot.setting->preset), origin);
@@ -61,6 +62,7 @@ struct settings *settings_load(const struct settings_sources *sources)
     if (read_sources(&loading, sources))
         loading_finish(&loading, sources->needs_upstream);
     name_map_free(&loading.route_names);
+    name_map_free(&loading.upstream_names);
     if (loading.errors == 0)
         return loading.settings;
     settings_free(loading.settings);
@@ -75,13 +77,31 @@ void settings_free(struct settings *settings)
     arena_free(&settings->store->arena);
     VECTOR_FREE(&settings->store->routes);
     VECTOR_FREE(&settings->store->origins);
+    VECTOR_FREE(&settings->store->upstreams);
+    VECTOR_FREE(&settings->store->upstream_origins);
     free(settings->store);
     free(settings);
 }
 
 struct route_match settings_match_route(const struct settings *settings, struct text path)
 {
-    return route_tree_match(&settings->store->tree, path);
+    return settings_match(settings, TEXT(""), path);
+}
+
+struct route_match settings_match(const struct settings *settings, struct text authority,
+                                  struct text path)
+{
+    return route_tree_match(&settings->store->tree, authority, path);
+}
+
+bool settings_have_hosts(const struct settings *settings)
+{
+    return settings->store->tree.hosts.count > 0;
+}
+
+size_t settings_stripped_length(const struct settings *settings, size_t route, struct text path)
+{
+    return route_tree_stripped_length(&settings->store->tree, route, path);
 }
 
 void settings_name_restarts(const struct settings *running, const struct settings *loaded)

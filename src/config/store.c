@@ -8,6 +8,7 @@
 #define OWNER_WHOLE_PROCESS struct settings
 #define OWNER_NEEDS_RESTART struct settings
 #define OWNER_PER_ROUTE struct policy
+#define OWNER_PER_UPSTREAM struct upstream_settings
 
 const struct setting SETTINGS[SETTING_COUNT] = {
 /* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are not expressions */
@@ -25,21 +26,38 @@ const struct setting SETTINGS[SETTING_COUNT] = {
 #undef SETTING
 };
 
-static const struct setting ROUTE_PATH = {.section = "route", .key = "path", .type = &TYPE_PATH};
+#define ROUTE_KEY(name, member, kind)                        \
+    .section = "route", .key = (name), .type = &TYPE_##kind, \
+    .offset = offsetof(struct route, member), .flag = PER_ROUTE
 
-struct slot slot_of(const struct settings *settings, size_t route, enum setting_id id)
+const struct setting ROUTE_KEYS[ROUTE_KEY_COUNT] = {
+    [KEY_HOST] = {ROUTE_KEY("host", host, HOST_PATTERN)},
+    [KEY_PATH] = {ROUTE_KEY("path", path, PATH)},
+    [KEY_UPSTREAM] = {ROUTE_KEY("upstream", upstream_name, NAME)},
+    [KEY_STRIP_PATH] = {ROUTE_KEY("strip_path", strip_path, SWITCH)},
+    [KEY_IDLE_TIMEOUT] = {ROUTE_KEY("idle_timeout", idle_timeout, DURATION), RANGE("1ms", "720h")},
+};
+
+struct slot slot_of(const struct settings *settings, size_t owner, enum setting_id id)
 {
     const struct setting *setting = &SETTINGS[id];
-    char *owner =
-        setting->flag == PER_ROUTE ? (char *)&settings->routes[route].policy : (char *)settings;
-    return (struct slot){setting, owner + setting->offset,
-                         &settings->store->origins.items[route].of[id]};
+    if (setting->flag == PER_UPSTREAM) {
+        struct upstream_settings *upstream = &settings->upstreams[owner];
+        return (struct slot){setting, (char *)upstream + setting->offset,
+                             &settings->store->upstream_origins.items[owner].of[id],
+                             owner > 0 ? upstream->name : nullptr};
+    }
+    char *values =
+        setting->flag == PER_ROUTE ? (char *)&settings->routes[owner].policy : (char *)settings;
+    return (struct slot){setting, values + setting->offset,
+                         &settings->store->origins.items[owner].of[id], nullptr};
 }
 
-struct slot slot_of_path(const struct settings *settings, size_t route)
+struct slot slot_of_route(const struct settings *settings, size_t route, enum route_key key)
 {
-    return (struct slot){&ROUTE_PATH, &settings->routes[route].path,
-                         &settings->store->origins.items[route].path};
+    return (struct slot){&ROUTE_KEYS[key],
+                         (char *)&settings->routes[route] + ROUTE_KEYS[key].offset,
+                         &settings->store->origins.items[route].of_route[key], nullptr};
 }
 
 size_t slot_count(const struct settings *settings)
@@ -54,7 +72,7 @@ struct slot slot_at(const struct settings *settings, size_t index)
     const struct settings_store *store = settings->store;
     const struct setting *setting = &store->supplement.table.rows[index - SETTING_COUNT];
     return (struct slot){setting, (char *)store->supplement.values + setting->offset,
-                         &store->supplement_origins[index - SETTING_COUNT]};
+                         &store->supplement_origins[index - SETTING_COUNT], nullptr};
 }
 
 void slot_print(struct slot slot, struct buffer *out)
@@ -87,10 +105,10 @@ struct setting_name variable_name(const struct setting *setting)
     return name;
 }
 
-struct setting_name name_in_route(const struct setting *setting)
+struct setting_name name_in_section(const struct setting *setting)
 {
     struct setting_name name;
-    if (setting == &ROUTE_PATH || strcmp(setting->section, "retry") == 0)
+    if (is_among(text_of(setting->section), "route, retry, upstream"))
         snprintf(name.text, sizeof name.text, "%s", setting->key);
     else
         snprintf(name.text, sizeof name.text, "%s.%s", setting->section, setting->key);

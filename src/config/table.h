@@ -25,7 +25,7 @@ struct value_type {
 /* Says what is wrong with the value, and returns false. The place and the key are added later. */
 [[gnu::format(printf, 2, 3)]] bool reading_fails(struct reading *reading, const char *format, ...);
 
-enum setting_flag { WHOLE_PROCESS = 0, PER_ROUTE = 1, NEEDS_RESTART = 2 };
+enum setting_flag { WHOLE_PROCESS = 0, PER_ROUTE = 1, NEEDS_RESTART = 2, PER_UPSTREAM = 3 };
 
 struct setting {
     const char *section, *key;

@@ -8,6 +8,9 @@ static constexpr int FAILURES_TO_SAVE_LAST = 3;
 /* How often a call that is past max_wait looks whether its backlog is still being released. */
 static constexpr duration OVERDUE_LOOK = SECOND;
 
+/* A pause lets go of a call when this part of its time is left, so that a try can be answered. */
+static constexpr int PART_LEFT_AFTER_PAUSE = 10;
+
 static struct admission go(int endpoint)
 {
     return (struct admission){.verdict = ADMIT_GO, .endpoint = endpoint};
@@ -58,7 +61,7 @@ static enum stop_reason reason_not_to_wait(const struct call *call)
 /* A pooled connection that had gone stale was no real try. */
 static bool is_first_try(const struct call *call)
 {
-    return call->parked == PARKED_NEVER && (call->attempts == 0 || call->stale);
+    return call->parked == PARKED_NEVER && (call_is_fresh(call) || call->stale);
 }
 
 static bool must_wait(const struct call *call)
@@ -101,12 +104,19 @@ bool admission_heed_retry_after(struct call *call, instant now)
     return call->not_before < call->deadline;
 }
 
+static bool waits_for_pause(const struct call *call)
+{
+    return call->parked == PARKED_NOW && call->backlog->pause != nullptr;
+}
+
 static void stop_waiting(struct call *call)
 {
     if (call->parked != PARKED_NOW)
         return;
     call->waited += call->plan->gate->now - call->parked_at;
-    call->parked = PARKED_BEFORE;
+    /* To the breakers, one that has only sat out a pause is still new. */
+    call->parked =
+        waits_for_pause(call) && call->wait_began == NEVER ? PARKED_NEVER : PARKED_BEFORE;
 }
 
 void admission_leave(struct call *call)
@@ -123,20 +133,25 @@ static bool is_down_to_last_attempt(const struct call *call)
            call->attempts + 1 == call->policy->retry.max_attempts;
 }
 
-static void join_backlog(struct call *call)
+static void park(struct call *call, struct backlog *backlog, instant since)
 {
-    const struct plan *plan = call->plan;
-    struct gate *gate = plan->gate;
+    struct gate *gate = call->plan->gate;
     admission_leave(call);
     call->parked = PARKED_NOW;
     call->parked_at = gate->now;
-    call->wait_began = least(call->wait_began, gate->now);
     call->unreached = 0;
-    call->backlog = gate_backlog(gate, plan->endpoints, plan->endpoint_count);
+    call->backlog = backlog;
     call->waiter.backoff = &call->policy->backoff;
     call->waiter.deadline = call->deadline;
     call->waiter.has_one_attempt_left = is_down_to_last_attempt(call);
-    backlog_join(call->backlog, &call->waiter, call->wait_began, call->attempts, &gate->random);
+    backlog_join(call->backlog, &call->waiter, since, call->attempts, &gate->random);
+}
+
+static void join_backlog(struct call *call)
+{
+    const struct plan *plan = call->plan;
+    call->wait_began = least(call->wait_began, plan->gate->now);
+    park(call, gate_backlog(plan->gate, plan->endpoints, plan->endpoint_count), call->wait_began);
 }
 
 void admission_move(struct call *call, instant now)
@@ -148,7 +163,8 @@ void admission_move(struct call *call, instant now)
     gate_lock(plan->gate, now);
     if (call->parked != PARKED_NOW)
         admission_leave(call);
-    else if (!backlog_is_for(call->backlog, plan->endpoints, plan->endpoint_count))
+    else if (!waits_for_pause(call) &&
+             !backlog_is_for(call->backlog, plan->endpoints, plan->endpoint_count))
         join_backlog(call);
     gate_unlock(plan->gate);
 }
@@ -178,7 +194,8 @@ static struct admission ask_while_all_are_open(struct call *call, bool is_probe)
         join_backlog(call);
         return stay_queued(call);
     }
-    bool is_new = endpoint_set_is_empty(&call->tried) && call->parked == PARKED_NEVER;
+    bool is_new =
+        endpoint_set_is_empty(&call->tried) && call->parked == PARKED_NEVER && !call->is_resume;
     int unreachable = is_new ? balance_choose(call, BREAKER_UNREACHABLE) : NO_ENDPOINT;
     return unreachable != NO_ENDPOINT ? go(unreachable) : refuse(reason_not_to_wait(call));
 }
@@ -226,7 +243,7 @@ static struct admission ask_under_lock(struct call *call)
 static bool start_trial(const struct call *call, struct breaker *endpoint, instant now)
 {
     bool repeatable = call->repeat == REPEAT_FREELY && !call->uploading;
-    if (call->attempts > 0 || call->preferred != nullptr ||
+    if (!call_is_fresh(call) || call->preferred != nullptr ||
         now < breaker_trial_due(endpoint, repeatable) ||
         kinds_is_broken(&call->plan->gate->kinds, call->kind))
         return false;
@@ -256,9 +273,67 @@ static int visit_open_endpoints(const struct call *call, instant now)
     return NO_ENDPOINT;
 }
 
+static instant patience_ends(const struct call *call)
+{
+    return call->deadline - call->allowed / PART_LEFT_AFTER_PAUSE;
+}
+
+/* One that cannot wait has its first try, which gets its client the service's own Retry-After. */
+static struct admission meet_pause(struct call *call, struct pause *pause)
+{
+    struct gate *gate = call->plan->gate;
+    if (!pause_holds_at(pause, gate->now))
+        return go(NO_ENDPOINT);
+    struct backlog *backlog = gate_pause_backlog(gate, pause);
+    if (gate->now >= pause->until && backlog->by_age.count == 0) {
+        pause_send_scout(pause, gate->now);
+        return go(NO_ENDPOINT);
+    }
+    instant earliest = pause->is_scouted ? gate->now : greatest(gate->now, pause->until);
+    if (earliest < patience_ends(call) && !call->client_closed &&
+        gate_count_waiting(gate) < gate->waiting_most) {
+        park(call, backlog, gate->now);
+        return wait_until(patience_ends(call));
+    }
+    return call_is_fresh(call) || earliest == gate->now ? go(NO_ENDPOINT)
+                                                        : refuse(STOP_RETRY_AFTER);
+}
+
+/* ADMIT_GO leaves the call to the breakers. */
+static struct admission ask_pause(struct call *call)
+{
+    instant now = call->plan->gate->now;
+    struct pause *pause = pause_beside(call->answer_times);
+    enum waiter_state state = call->parked == PARKED_NOW ? call->waiter.state : WAITER_OUT;
+    if (!waits_for_pause(call))
+        return state == WAITER_QUEUED ? go(NO_ENDPOINT) : meet_pause(call, pause);
+    if (state == WAITER_QUEUED && now < patience_ends(call))
+        return wait_until(patience_ends(call));
+    if (state == WAITER_QUEUED)
+        admission_leave(call);
+    stop_waiting(call);
+    if (state == WAITER_DISMISSED)
+        return refuse(STOP_RETRY_AFTER);
+    return state == WAITER_PROBE ? go(NO_ENDPOINT) : meet_pause(call, pause);
+}
+
+static struct admission ask_locked(struct admission (*ask)(struct call *), struct call *call,
+                                   instant now)
+{
+    gate_lock(call->plan->gate, now);
+    struct admission admission = ask(call);
+    gate_unlock(call->plan->gate);
+    return admission;
+}
+
 struct admission admission_ask(struct call *call, instant now)
 {
     struct gate *gate = call->plan->gate;
+    if (admission_is_paused(call) || waits_for_pause(call)) {
+        struct admission admission = ask_locked(ask_pause, call, now);
+        if (admission.verdict != ADMIT_GO)
+            return admission;
+    }
     if (call->parked != PARKED_NOW && call->unreached == 0 && !is_down_to_last_attempt(call)) {
         int trial = now >= gate->trial_due && balance_has(call, BREAKER_CLOSED)
                         ? visit_open_endpoints(call, now)
@@ -269,8 +344,5 @@ struct admission admission_ask(struct call *call, instant now)
         if (endpoint != NO_ENDPOINT)
             return go(endpoint);
     }
-    gate_lock(gate, now);
-    struct admission admission = ask_under_lock(call);
-    gate_unlock(gate);
-    return admission;
+    return ask_locked(ask_under_lock, call, now);
 }

@@ -20,6 +20,11 @@ struct admission admission_ask(struct call *call, instant now);
  * would pass the deadline. */
 [[nodiscard]] bool admission_heed_retry_after(struct call *call, instant now);
 
+static inline bool admission_is_paused(const struct call *call)
+{
+    return call->policy->retry.shared_pause && pause_beside(call->answer_times)->holds;
+}
+
 /* The call has a new plan. If it waits, it moves to that plan's backlog. */
 void admission_move(struct call *call, instant now);
 

@@ -25,14 +25,26 @@ static constexpr duration CATCH_UP = 5 * MILLISECOND;
 #define FIRST_WAITER(backlog, order) \
     ((struct waiter *)((char *)(backlog)->order.items[0].node - offsetof(struct waiter, order)))
 
-struct backlog *backlog_new(struct breaker *const *endpoints, int count)
+static struct backlog *empty_backlog(int count)
 {
-    size_t size = count * sizeof(struct breaker *);
-    struct backlog *backlog = must_zeroed(sizeof *backlog + size);
+    struct backlog *backlog = must_zeroed(sizeof *backlog + count * sizeof(struct breaker *));
     backlog->release.last = -NEVER;
     backlog->probes.outage = NEVER;
     backlog->endpoint_count = count;
-    memcpy(backlog->endpoints, endpoints, size);
+    return backlog;
+}
+
+struct backlog *backlog_new(struct breaker *const *endpoints, int count)
+{
+    struct backlog *backlog = empty_backlog(count);
+    memcpy(backlog->endpoints, endpoints, count * sizeof(struct breaker *));
+    return backlog;
+}
+
+struct backlog *backlog_for_pause(struct pause *pause)
+{
+    struct backlog *backlog = empty_backlog(0);
+    backlog->pause = pause;
     return backlog;
 }
 
@@ -56,7 +68,7 @@ bool backlog_is_needed(const struct backlog *backlog, const struct breaker *gone
     for (int i = 0; i < backlog->endpoint_count; i++)
         if (backlog->endpoints[i] == gone || backlog->endpoints[i]->state == BREAKER_CLOSED)
             return false;
-    return true;
+    return backlog->pause == nullptr;
 }
 
 static struct outage outage_of(const struct backlog *backlog)
@@ -149,7 +161,7 @@ static void start_release(struct backlog *backlog, instant now)
 void backlog_update(struct backlog *backlog, instant now)
 {
     bool waiting = backlog->by_age.count > 0;
-    bool releasing = false;
+    bool releasing = waiting && backlog->pause != nullptr && !pause_holds_at(backlog->pause, now);
     for (int i = 0; waiting && i < backlog->endpoint_count; i++) {
         struct breaker *endpoint = backlog->endpoints[i];
         releasing |= endpoint->state == BREAKER_CLOSED;
@@ -170,6 +182,8 @@ static instant release_due(const struct backlog *backlog)
 
 static instant probe_due(const struct backlog *backlog)
 {
+    if (backlog->pause != nullptr)
+        return backlog->pause->until;
     instant attempted = -1;
     for (int i = 0; i < backlog->endpoint_count; i++)
         if (backlog->endpoints[i]->state == BREAKER_FAILING)
@@ -202,6 +216,8 @@ static struct waiter *pick_probe(struct backlog *backlog, struct random *random,
 {
     struct waiter *waiter = FIRST_WAITER(backlog, by_attempts);
     dequeue(backlog, waiter, WAITER_PROBE);
+    if (backlog->pause != nullptr)
+        pause_send_scout(backlog->pause, now);
     draw_probe_delay(backlog, waiter->backoff, random);
     /* Noted now, or a second probe could be picked before this one's thread has sent it. */
     for (int i = 0; i < backlog->endpoint_count; i++)

@@ -1,9 +1,10 @@
-/* The calls that wait for any one of a list of endpoints, and the pace at which they leave.
- * Everything here needs the gate's lock. */
+/* The calls that wait for any one of a list of endpoints, or for the end of a pause, and the pace
+ * at which they leave. Everything here needs the gate's lock. */
 #ifndef RETRYD_POLICY_BACKLOG_H
 #define RETRYD_POLICY_BACKLOG_H
 
 #include "policy/breaker.h"
+#include "policy/pause.h"
 #include "policy/waiter.h"
 
 struct backlog {
@@ -28,11 +29,13 @@ struct backlog {
     } probes;
 
     struct backlog *next;
+    struct pause *pause; /* if it waits for that, it has no endpoints */
     int endpoint_count;
     struct breaker *endpoints[] __attribute__((counted_by(endpoint_count)));
 };
 
 struct backlog *backlog_new(struct breaker *const *endpoints, int count);
+struct backlog *backlog_for_pause(struct pause *pause);
 bool backlog_is_for(const struct backlog *backlog, struct breaker *const *endpoints, int count);
 void backlog_free(struct backlog *backlog);
 

@@ -2,6 +2,7 @@
 
 #include "policy/admission.h"
 #include "policy/answer_times.h"
+#include "policy/backoff.h"
 #include "policy/balance.h"
 #include "policy/verdict.h"
 
@@ -54,6 +55,40 @@ void call_begin(struct call *call, const struct plan *plan, struct request_facts
         .wait_began = NEVER,
         .waiter.ticket = ticket,
     };
+}
+
+static enum stop_reason schedule_resume(struct call *call, instant now)
+{
+    int max_attempts = call->policy->retry.max_attempts;
+    if (call->repeat != REPEAT_FREELY)
+        return STOP_NOT_IDEMPOTENT;
+    if (call->attempts >= max_attempts || max_attempts == 1)
+        return STOP_ATTEMPTS;
+    while (call->retries < call->attempts)
+        call->delay =
+            backoff_delay(&call->policy->backoff, ++call->retries, call->delay, call->random);
+    call->not_before = now + call->delay;
+    if (call->not_before >= call->deadline)
+        return STOP_DEADLINE;
+    gate_lock(call->plan->gate, now);
+    bool has_token = admission_take_token(call);
+    gate_unlock(call->plan->gate);
+    return has_token ? STOP_NONE : STOP_BUDGET;
+}
+
+bool call_begin_resume(struct call *call, const struct plan *plan, struct request_facts facts,
+                       int attempts_before, struct random *random, uint64_t ticket, instant now)
+{
+    call_begin(call, plan, facts, random, ticket, now);
+    call->is_resume = true;
+    call->attempts = attempts_before;
+    call->hedging = HEDGE_FORBIDDEN;
+    call->reach = REACH_ACTED_ON;
+    call->answer = ANSWER_BROKEN;
+    enum stop_reason reason = schedule_resume(call, now);
+    if (reason != STOP_NONE)
+        verdict_stop(call, reason);
+    return reason == STOP_NONE;
 }
 
 void call_sent(struct call *call, int slot, instant now)
@@ -302,7 +337,7 @@ static instant hedge_time(const struct call *call, instant now)
 static int allow_hedge(struct call *call, instant now)
 {
     if (call->client_closed || call->uploading || call->body_lost || now >= call->deadline ||
-        call->attempts >= call->policy->retry.max_attempts)
+        call->attempts >= call->policy->retry.max_attempts || admission_is_paused(call))
         return NO_ENDPOINT;
     struct gate *gate = call->plan->gate;
     gate_lock(gate, now);
@@ -347,7 +382,7 @@ static struct step watch_flights(struct call *call, instant now)
 
 static struct step start_attempt(struct call *call, instant now)
 {
-    if (call->client_closed && (call->attempts > 0 || call->parked == PARKED_NOW))
+    if (call->client_closed && (!call_is_fresh(call) || call->parked == PARKED_NOW))
         return stop(call, STOP_CLIENT_CLOSED, now);
     if (!admission_heed_retry_after(call, now))
         return stop(call, STOP_RETRY_AFTER, now);

@@ -66,8 +66,9 @@ enum outcome_kind : uint8_t {
 
 enum advice : uint8_t {
     ADVICE_NONE,
-    ADVICE_STOP,       /* Retryd-Stop, Stripe-Should-Retry: false or X-Should-Retry: false */
-    ADVICE_UNAVAILABLE /* Retryd-Stop: unavailable */
+    ADVICE_STOP,        /* Retryd-Stop, Stripe-Should-Retry: false or X-Should-Retry: false */
+    ADVICE_UNAVAILABLE, /* Retryd-Stop: unavailable */
+    ADVICE_RETRY        /* either field says true: any error is a failure, but no safer to repeat */
 };
 
 struct outcome {
@@ -123,7 +124,7 @@ struct flight {
 
 /* It must not move in memory between call_begin and call_end. */
 struct call {
-    duration waited; /* time that a breaker has held it back */
+    duration waited; /* time that a breaker or a pause has held it back */
     int attempts;    /* made so far; one that waited for an unreachable service is not counted */
     /* The rest is private to policy/. */
     uint32_t kind;
@@ -142,7 +143,7 @@ struct call {
     const struct breaker *preferred;
     enum : uint8_t { REPEAT_NEVER, REPEAT_IF_REJECTED, REPEAT_FREELY } repeat;
     enum : uint8_t { HEDGE_FORBIDDEN, HEDGE_ALLOWED, HEDGE_USED } hedging;
-    bool is_grpc, has_resent_freely;
+    bool is_grpc, is_resume, has_resent_freely;
     bool write, body_lost, uploading, client_closed;
 
     /* What its attempts have come to. */
@@ -186,6 +187,14 @@ static_assert(sizeof(struct call) <= 408);
 void call_begin(struct call *call, const struct plan *plan, struct request_facts facts,
                 struct random *random, uint64_t ticket, instant now);
 
+/* The same for the rest of a response that was cut, so its first attempt is a retry already: it
+ * takes a token, backs off if `attempts_before` > 0, and is never hedged. `attempts` goes on from
+ * `attempts_before`, which is 0 after progress. False if the rules or the budget allow no retry.
+ * The call then holds nothing, and call_next answers with the reason. */
+[[nodiscard]] bool call_begin_resume(struct call *call, const struct plan *plan,
+                                     struct request_facts facts, int attempts_before,
+                                     struct random *random, uint64_t ticket, instant now);
+
 /* The attempt in `slot` has a connection and wrote its first byte. */
 void call_sent(struct call *call, int slot, instant now);
 /* That attempt has sent more of a held body. The time since it last did is not counted. */
@@ -201,7 +210,13 @@ void call_client_closed(struct call *call);
 
 bool call_is_in_flight(const struct call *call);
 
-/* A breaker holds it back. */
+/* Its next attempt is no retry, and needs no token. */
+static inline bool call_is_fresh(const struct call *call)
+{
+    return call->attempts == 0 && !call->is_resume;
+}
+
+/* A breaker or a pause holds it back. */
 static inline bool call_is_waiting(const struct call *call)
 {
     return call->parked == PARKED_NOW;

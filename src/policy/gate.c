@@ -58,6 +58,12 @@ struct gate *gate_new(struct budget_rules budget, struct breaker_rules breaker, 
     return gate;
 }
 
+static void free_route(void *named)
+{
+    answer_times_free(&((struct route_state *)((struct named *)named)->state)->times);
+    free(named);
+}
+
 void gate_free(struct gate *gate)
 {
     for (struct backlog *next = nullptr; gate->backlogs != nullptr; gate->backlogs = next) {
@@ -65,7 +71,7 @@ void gate_free(struct gate *gate)
         backlog_free(gate->backlogs);
     }
     tdestroy(gate->endpoint_names, free);
-    tdestroy(gate->route_names, free);
+    tdestroy(gate->route_names, free_route);
     pthread_mutex_destroy(&gate->lock);
     free(gate);
 }
@@ -211,8 +217,8 @@ struct answer_times *gate_route(struct gate *gate, const char *name)
 {
     pthread_mutex_lock(&gate->lock);
     bool is_new = find_named(&gate->route_names, name) == nullptr;
-    struct named *named = find_or_add_named(&gate->route_names, name, sizeof(struct answer_times));
-    struct answer_times *times = (struct answer_times *)named->state;
+    struct named *named = find_or_add_named(&gate->route_names, name, sizeof(struct route_state));
+    struct answer_times *times = &((struct route_state *)named->state)->times;
     if (is_new)
         times->threshold = NEVER;
     pthread_mutex_unlock(&gate->lock);
@@ -226,6 +232,16 @@ struct backlog *gate_backlog(struct gate *gate, struct breaker *const *endpoints
         if (backlog_is_for(*link, endpoints, count))
             return *link;
     *link = backlog_new(endpoints, count);
+    return *link;
+}
+
+struct backlog *gate_pause_backlog(struct gate *gate, struct pause *pause)
+{
+    struct backlog **link = &gate->backlogs;
+    while (*link != nullptr && (*link)->pause != pause)
+        link = &(*link)->next;
+    if (*link == nullptr)
+        *link = backlog_for_pause(pause);
     return *link;
 }
 

@@ -27,7 +27,7 @@ void gate_want_news(struct gate *gate);
  * plan for as long as any call uses that plan. The last release frees it. */
 struct breaker *gate_endpoint(struct gate *gate, const char *name);
 void gate_endpoint_release(struct gate *gate, struct breaker *endpoint);
-/* Made on first use. It lives as long as the gate. */
+/* Made on first use, together with the route's shared pause. It lives as long as the gate. */
 struct answer_times *gate_route(struct gate *gate, const char *name);
 
 struct failure_cause {
@@ -71,6 +71,6 @@ enum breaker_state : uint8_t { BREAKER_CLOSED, BREAKER_FAILING, BREAKER_UNREACHA
 
 enum breaker_state gate_breaker_state(struct gate *gate, struct breaker *endpoint, instant now);
 double gate_tokens_left(struct gate *gate, instant now); /* INFINITY with no budget */
-size_t gate_waiting(struct gate *gate);                  /* calls that a breaker holds back */
+size_t gate_waiting(struct gate *gate); /* calls that a breaker or a pause holds back */
 
 #endif

@@ -4,9 +4,22 @@
 
 #include <pthread.h>
 
+#include "base/memory.h"
+#include "policy/answer_times.h"
 #include "policy/backlog.h"
 #include "policy/budget.h"
 #include "policy/kinds.h"
+
+/* What gate_route hands out a part of. */
+struct route_state {
+    struct answer_times times;
+    struct pause pause;
+};
+
+static inline struct pause *pause_beside(struct answer_times *times)
+{
+    return &CONTAINER_OF(times, struct route_state, times)->pause;
+}
 
 struct gate {
     _Atomic instant due;
@@ -21,7 +34,7 @@ struct gate {
     struct random random;
     void *endpoint_names, *route_names; /* tsearch trees */
     TAILQ_HEAD(, breaker) watched;      /* those that are open, or have news */
-    struct backlog *backlogs;           /* one for each list of endpoints that is in trouble */
+    struct backlog *backlogs; /* one for each list of endpoints in trouble, and each pause */
     size_t waiting_most;
     instant next_news; /* NEVER: none is wanted */
     struct budget budget;
@@ -37,5 +50,6 @@ void gate_unlock(struct gate *gate);
 void gate_watch(struct gate *gate, struct breaker *breaker);
 size_t gate_count_waiting(const struct gate *gate);
 struct backlog *gate_backlog(struct gate *gate, struct breaker *const *endpoints, int count);
+struct backlog *gate_pause_backlog(struct gate *gate, struct pause *pause);
 
 #endif

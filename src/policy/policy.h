@@ -40,6 +40,7 @@ struct retry_rules {
     struct method_list methods;
     bool idempotency_key;
     struct status_set rejected;
+    bool shared_pause, resume;
 };
 
 enum jitter : unsigned {

@@ -5,6 +5,7 @@
 #include "policy/backoff.h"
 #include "policy/balance.h"
 
+static constexpr int FIRST_ERROR = 400;
 static constexpr int TOO_MANY_REQUESTS = 429;
 static constexpr int INTERNAL_SERVER_ERROR = 500;
 static constexpr int SERVICE_UNAVAILABLE = 503;
@@ -178,7 +179,7 @@ static void fail_to_connect(struct call *call, struct flight *flight, enum answe
     note_no_response(call, flight, ANSWER_UNREACHABLE);
     call->unreached += call->unreached < ENDPOINTS_MAX;
     call->attempts--;
-    if (call->attempts > 0 && call->phase != CALL_FAILED && !call_is_in_flight(call))
+    if (!call_is_fresh(call) && call->phase != CALL_FAILED && !call_is_in_flight(call))
         call->token = flight->token;
     else
         budget_return(&gate->budget, &flight->token);
@@ -245,7 +246,7 @@ static void fail_without_response(struct call *call, struct flight *flight, stru
 static void fail_unprocessed(struct call *call, struct flight *flight)
 {
     flight->sent = false;
-    if (call->attempts == 1)
+    if (call->attempts == 1 && !call->is_resume)
         call->reach = REACH_NOT_SENT;
     if (call->has_resent_freely || call->body_lost) {
         fail_without_response(call, flight, (struct outcome){.kind = OUTCOME_UNPROCESSED});
@@ -269,7 +270,10 @@ bool verdict_is_success(const struct retry_rules *rules, struct outcome outcome)
     bool is_listed = outcome.grpc_status > 0
                          ? status_set_has(&rules->grpc_statuses, outcome.grpc_status)
                          : status_set_has(&rules->statuses, outcome.status);
-    return outcome.kind == OUTCOME_RESPONSE && !is_listed && !verdict_is_rejection(rules, outcome);
+    bool is_advised = outcome.advice == ADVICE_RETRY &&
+                      (outcome.status >= FIRST_ERROR || outcome.grpc_status > 0);
+    return outcome.kind == OUTCOME_RESPONSE && !is_listed && !is_advised &&
+           !verdict_is_rejection(rules, outcome);
 }
 
 /* The breaker and the budget know a gRPC error by the HTTP status that means the same. */
@@ -289,10 +293,28 @@ static int equivalent_status(struct outcome outcome)
     }
 }
 
+/* A 429 starts a pause even if it is no failure to this route. */
+static void steer_pause(const struct call *call, const struct flight *flight,
+                        struct outcome response, instant now)
+{
+    bool is_limited = response.status == TOO_MANY_REQUESTS;
+    if (is_limited ? response.retry_after == 0 : !admission_is_paused(call))
+        return;
+    struct pause *pause = pause_beside(call->answer_times);
+    gate_lock(call->plan->gate, now);
+    if (is_limited)
+        pause_extend(pause, response.retry_after, now);
+    else
+        pause_note_answer(pause, flight->began);
+    gate_unlock(call->plan->gate);
+}
+
 void verdict_on_outcome(struct call *call, struct flight *flight, struct outcome outcome,
                         instant now)
 {
     outcome.status = equivalent_status(outcome);
+    if (call->policy->retry.shared_pause && outcome.kind == OUTCOME_RESPONSE)
+        steer_pause(call, flight, outcome, now);
     if (verdict_is_success(&call->policy->retry, outcome)) {
         succeed(call, flight, outcome, now);
         return;

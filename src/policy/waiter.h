@@ -8,7 +8,7 @@
 enum waiter_state : uint8_t {
     WAITER_QUEUED,
     WAITER_RELEASED,  /* its turn has come, and it counts as unanswered */
-    WAITER_PROBE,     /* it may try a service that is failing */
+    WAITER_PROBE,     /* it may try a service that is failing, or is a pause's scout */
     WAITER_DISMISSED, /* no call may wait any longer */
     WAITER_OUT        /* the backlog is done with it */
 };

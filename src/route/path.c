@@ -76,6 +76,7 @@ static void add_empty(struct path *path)
 
 static void go_up(struct path *path)
 {
+    path->climbs |= path->depth == 0;
     if (path->depth == 0)
         return;
     if (path->depth <= SEGMENTS_MAX && path->segments[path->depth - 1].empties_after > 0)
@@ -88,6 +89,7 @@ unsigned path_resolve(struct path *path, struct text encoded, unsigned reading)
 {
     unsigned choices = 0, if_dots = KEEPS_DOTS;
     path->depth = 0;
+    path->climbs = false;
     while (encoded.length > 0) {
         struct segment *segment =
             &path->segments[path->depth < SEGMENTS_MAX ? path->depth : SEGMENTS_MAX];
@@ -106,4 +108,39 @@ unsigned path_resolve(struct path *path, struct text encoded, unsigned reading)
         }
     }
     return choices;
+}
+
+unsigned path_next_reading(unsigned reading, unsigned choices)
+{
+    /* Every subset of the choices. With all dots kept, those that refine it add nothing. */
+    do
+        reading = (reading - 1) & choices;
+    while ((reading & KEEPS_DOTS) != 0 && (reading & ~KEEPS_ENCODED_SLASHES) != KEEPS_DOTS);
+    return reading;
+}
+
+static bool may_climb(struct text encoded)
+{
+    struct path path;
+    unsigned choices = path_resolve(&path, encoded, 0);
+    for (unsigned reading = 0;
+         !path.climbs && (reading = path_next_reading(reading, choices)) != 0;)
+        path_resolve(&path, encoded, reading);
+    return path.climbs;
+}
+
+size_t path_prefix_length(struct text encoded, size_t depth)
+{
+    if (depth == 0)
+        return 0;
+    for (struct text rest = encoded; rest.length > 0;) {
+        struct text written = text_split(&rest, '/');
+        size_t end = (size_t)(written.at - encoded.at) + written.length;
+        struct segment segment;
+        if ((take_segment(&written, &segment, 0) & KEEPS_ENCODED_SLASHES) != 0 || is_dots(&segment))
+            break;
+        if (segment.length > 0 && --depth == 0)
+            return may_climb(rest) ? NO_PREFIX : end;
+    }
+    return NO_PREFIX;
 }

@@ -26,12 +26,23 @@ struct segment {
 };
 
 struct path {
+    bool climbs;                               /* a ".." had nothing to take */
     size_t depth;                              /* past SEGMENTS_MAX, segments are only counted */
     struct segment segments[SEGMENTS_MAX + 1]; /* the last takes in turn those that are not kept */
 };
 
 /* Returns the choices that could matter to this path: none for a plain one. */
 unsigned path_resolve(struct path *path, struct text encoded, unsigned reading);
+
+/* The next reading to try after this one, of those that `choices` allow. It starts from 0, and
+ * comes back to 0 after the last. */
+unsigned path_next_reading(unsigned reading, unsigned choices);
+
+constexpr size_t NO_PREFIX = SIZE_MAX;
+
+/* How many bytes its first `depth` segments take, without the slash after them. NO_PREFIX if they
+ * hold a dot segment or %2F, or if in some reading the rest climbs back into them. */
+size_t path_prefix_length(struct text encoded, size_t depth);
 
 /* Empty, as no segment of a route is, if it was too long to keep. */
 static inline struct text path_segment(const struct path *path, size_t index)

@@ -64,6 +64,7 @@ static void check_same_values(const struct settings *first, const struct setting
     SAME(listen.address.port);
     SAME(upstream.url.count);
     SAME(route_count);
+    SAME(upstream_count);
     REQUIRE(strcmp(first->listen.address.host, again->listen.address.host) == 0);
     REQUIRE(strcmp(first->upstream.ca_file, again->upstream.ca_file) == 0);
     for (size_t i = 0; i < first->upstream.url.count; i++) {
@@ -71,6 +72,9 @@ static void check_same_values(const struct settings *first, const struct setting
         SAME(upstream.url.items[i].address.port);
     }
     for (size_t i = 0; i < first->route_count; i++) {
+        SAME(routes[i].upstream);
+        SAME(routes[i].idle_timeout);
+        SAME(upstreams[first->routes[i].upstream].budget.ratio);
         SAME(routes[i].policy.retry.deadline);
         SAME(routes[i].policy.backoff.min);
         SAME(routes[i].policy.hedge.after.fixed);

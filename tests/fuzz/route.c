@@ -1,5 +1,6 @@
 /* Route matching, against trying each route in turn. Input: a request's path, then a line for the
- * path of each route. */
+ * path of each route, in which a byte after a NUL picks its host, its upstream and strip_path. A
+ * last byte picks the request's host. */
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -88,18 +89,38 @@ static uint64_t rank_of(struct text route, struct text resolved_request)
     return rank;
 }
 
-static size_t best_route(const struct settings *settings, struct text request,
+/* 0 if it does not match. Any host ranks lowest, then wildcards by length, then the name itself. */
+static size_t host_rank(const char *pattern, const char *name)
+{
+    size_t length = strlen(pattern), given = strlen(name);
+    if (pattern[0] == '*')
+        return given >= length && strcmp(name + given - (length - 1), pattern + 1) == 0 ? length
+                                                                                        : 0;
+    if (length == 0)
+        return 1;
+    return strcmp(pattern, name) == 0 ? SIZE_MAX : 0;
+}
+
+struct request {
+    const char *name;
+    struct text authority, path;
+};
+
+static size_t best_route(const struct settings *settings, struct request request,
                          const struct text *paths, unsigned reading)
 {
-    struct buffer resolved = resolve(request, reading);
-    bool is_path = request.length == 0 || request.at[0] == '/' || request.at[0] == '#';
-    size_t best = 0;
+    bool is_path =
+        request.path.length == 0 || request.path.at[0] == '/' || request.path.at[0] == '#';
+    struct buffer resolved = resolve(is_path ? request.path : TEXT(""), reading);
+    size_t best = 0, best_host = is_path ? 1 : 2;
     uint64_t best_rank = 0;
-    for (size_t route = 1; is_path && route < settings->route_count; route++) {
+    for (size_t route = 1; route < settings->route_count; route++) {
         uint64_t rank = rank_of(paths[route - 1], buffer_text(&resolved));
         REQUIRE(rank == rank_of(text_of(settings->routes[route].path), buffer_text(&resolved)));
-        if (rank > best_rank) {
+        size_t host = host_rank(settings->routes[route].host, request.name);
+        if (rank > 0 && (host > best_host || (host == best_host && rank > best_rank))) {
             best = route;
+            best_host = host;
             best_rank = rank;
         }
     }
@@ -107,38 +128,83 @@ static size_t best_route(const struct settings *settings, struct text request,
     return best;
 }
 
-static void check_match(const struct settings *settings, struct text request,
+/* In every reading, the two parts must mean together what the whole does. */
+static void check_stripping(const struct settings *settings, size_t route, struct text path)
+{
+    size_t length = settings_stripped_length(settings, route, path);
+    struct text rest = text_after(path, length);
+    REQUIRE(length > 0 && (rest.length == 0 || rest.at[0] == '/' || rest.at[0] == '#'));
+    if (rest.length > 0 && rest.at[0] == '/')
+        rest = text_after(rest, 1);
+    for (unsigned reading = 0; reading < READINGS; reading++) {
+        struct buffer whole = resolve(path, reading), tail = resolve(rest, reading);
+        struct buffer head = resolve(text_first(path, length), reading);
+        REQUIRE(rank_of(text_of(settings->routes[route].path), buffer_text(&head)) > 0);
+        buffer_add(&head, buffer_text(&tail));
+        REQUIRE(text_equals(buffer_text(&head), buffer_text(&whole)));
+        buffer_free(&whole);
+        buffer_free(&head);
+        buffer_free(&tail);
+    }
+}
+
+static void check_match(const struct settings *settings, struct request request,
                         const struct text *paths)
 {
     size_t best = best_route(settings, request, paths, 0);
-    bool is_ambiguous = false;
-    for (unsigned reading = 1; reading < READINGS && !is_ambiguous; reading++)
-        is_ambiguous = best_route(settings, request, paths, reading) != best;
-    char *copy = exact_copy(request);
-    struct route_match match = settings_match_route(settings, (struct text){copy, request.length});
+    const struct route *route = &settings->routes[best];
+    bool is_ambiguous = false, splits = false;
+    for (unsigned reading = 1; reading < READINGS && !splits; reading++) {
+        size_t other = best_route(settings, request, paths, reading);
+        is_ambiguous |= other != best;
+        splits = settings->routes[other].upstream != route->upstream;
+    }
+    char *copy = exact_copy(request.path);
+    struct text path = {copy, request.path.length};
+    struct route_match match = settings_match(settings, request.authority, path);
     REQUIRE(match.route == best && match.is_ambiguous == is_ambiguous);
+    REQUIRE(match.matches_host == (route->host[0] != '\0'));
+    bool strips = route->strip_path && strcmp(route->path, "/") != 0;
+    REQUIRE(match.splits_upstreams == splits || (strips && match.splits_upstreams));
+    if (strips && !match.splits_upstreams)
+        check_stripping(settings, best, path);
     free(copy);
+}
+
+static char *route_flag(size_t route, const char *key, struct text value)
+{
+    struct buffer flag = {};
+    buffer_printf(&flag, "route.r%zu.%s=", route, key);
+    buffer_add(&flag, value);
+    buffer_add(&flag, TEXT("\0"));
+    return flag.data;
 }
 
 void fuzz(struct text input)
 {
-    struct text request = text_split(&input, '\n');
+    static const char *const hosts[] = {"", "a.b.test", "*.b.test", "*.test"};
+    static const char *const names[][2] = {
+        {"", ""}, {"a.b.test", "A.b.Test.:81"}, {"c.b.test", "c.b.test"}, {"b.test", "b.test:80"}};
+    struct request request = {.path = text_split(&input, '\n')};
     struct text paths[ROUTES_MOST] = {};
-    char *flags[ROUTES_MOST];
-    size_t count = 0;
-    for (; count < ROUTES_MOST && input.length > 0 && input.at[0] == '/'; count++) {
+    char *flags[4 * ROUTES_MOST + 1] = {strdup("upstream.u.url=")};
+    size_t routes = 0, count = 1;
+    for (; routes < ROUTES_MOST && input.length > 0 && input.at[0] == '/'; routes++) {
         struct text line = text_split(&input, '\n');
-        paths[count] = text_trim(text_split(&line, '\0'));
-        struct buffer flag = {};
-        buffer_printf(&flag, "route.r%zu.path=", count);
-        buffer_add(&flag, paths[count]);
-        buffer_add(&flag, TEXT("\0"));
-        flags[count] = flag.data;
+        paths[routes] = text_trim(text_split(&line, '\0'));
+        unsigned bits = line.length > 0 ? (uint8_t)line.at[0] : 0;
+        flags[count++] = route_flag(routes, "path", paths[routes]);
+        flags[count++] = route_flag(routes, "host", text_of(hosts[bits % 4]));
+        flags[count++] = route_flag(routes, "upstream", bits & 4 ? TEXT("u") : TEXT("default"));
+        flags[count++] = route_flag(routes, "strip_path", bits & 8 ? TEXT("on") : TEXT("off"));
     }
+    const char *const *name = names[input.length > 0 ? (uint8_t)input.at[0] % 4 : 0];
+    request.name = name[0];
+    request.authority = text_of(name[1]);
     struct settings *settings =
         settings_load(&(struct settings_sources){.overrides = flags, .override_count = count});
     if (settings != nullptr) {
-        REQUIRE(settings->route_count == count + 1);
+        REQUIRE(settings->route_count == routes + 1);
         check_match(settings, request, paths);
     }
     settings_free(settings);

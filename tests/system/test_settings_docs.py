@@ -13,7 +13,8 @@ ROW = re.compile(r'^SETTING\((\w+), (\w+), (\w+), "(.*?)", (.*), (\w+),\s+"(.*)"
 KINDS = {"ADDRESS": "address", "ENDPOINTS": "URLs", "STRING": "file", "HOST": "host name",
          "GRPC_CODES": "gRPC codes", "REJECTIONS": "gRPC codes, `refused_stream`",
          "METHODS": "methods", "SWITCH": "`on`, `off`", "HEDGE": "`p1` to `p99.99`"}
-MARKS = {"WHOLE_PROCESS": "", "PER_ROUTE": "route", "NEEDS_RESTART": "restart"}
+MARKS = {"WHOLE_PROCESS": "", "PER_ROUTE": "route", "NEEDS_RESTART": "restart",
+         "PER_UPSTREAM": "upstream"}
 
 
 def accepted(kind, rule):

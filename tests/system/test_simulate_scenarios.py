@@ -236,3 +236,12 @@ def test_the_backlog_does_not_keep_a_quiet_service_overloaded(play):
     run = play({"retry.attempt_timeout": "500ms"}, rate=20, capacity=30, arrivals="random",
                duration="60s", trials=10, faults="stall at 5s for 2s")
     assert run["failed"] > 0 and run["last_failure_ms"] < 12_000
+
+
+@pytest.mark.parametrize("rate, length", [(200, 5), (20, 15), (1000, 3)])
+def test_a_shared_pause_sits_out_a_rate_limit(play, rate, length):
+    keys = {"rate": rate, "duration": "90s", "posts": "50%",
+            "faults": f"error at 60s for {length}s status 429 retry_after 2s"}
+    paused = play({"retry.rejected": 429, "retry.shared_pause": "on"}, **keys)
+    assert paused["failed"] == 0 and paused["fault_load"] < 0.1
+    assert play({"retry.rejected": 429}, **keys)["fault_load"] > 1

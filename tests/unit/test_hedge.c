@@ -162,6 +162,7 @@ START_TEST(a_percentile_is_within_an_eighth_of_the_true_one)
             answer_times_add(&times, n * 618 % 1001 * MS, percentiles[i]);
         double ratio = (double)times.threshold / (percentiles[i] * 10 * MS);
         ck_assert(ratio > 0.99 && ratio < 1.135);
+        answer_times_free(&times);
     }
 }
 END_TEST

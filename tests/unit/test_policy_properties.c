@@ -19,7 +19,7 @@ static constexpr int STEPS_AT_ONCE = 8;
 
 struct client {
     struct call call;
-    bool busy, repeatable, streamed, uploading, closed, has_response;
+    bool busy, repeatable, streamed, uploading, closed, has_response, resumes;
     bool open[CALL_SLOTS], sent[CALL_SLOTS], extra[CALL_SLOTS], ordinary[CALL_SLOTS];
     bool streams;   /* its response is unfinished */
     int deliveries; /* sent, and not rejected */
@@ -71,6 +71,7 @@ static void draw_settings(struct world *world)
     policy->retry.deadline = draw_time(world, 30 * SECOND);
     policy->retry.attempt_timeout = draw(world, 2) ? NEVER : draw_time(world, 2 * SECOND);
     policy->retry.idempotency_key = draw(world, 2);
+    policy->retry.shared_pause = draw(world, 2);
     set_status(&policy->retry.rejected, 429);
     policy->backoff =
         (struct backoff_rules){draw(world, JITTER_COUNT), draw_time(world, SECOND), 0, 2 * SECOND};
@@ -147,7 +148,8 @@ static void check_send(struct world *world, struct client *client, struct step s
     REQUIRE(step.endpoint < client->call.plan->endpoint_count);
     client->open[step.slot] = true;
     client->sent[step.slot] = false;
-    client->extra[step.slot] = step.attempt > 1;
+    client->extra[step.slot] = step.attempt > 1 || client->resumes;
+    REQUIRE(!client->resumes || (client->repeatable && !step.hedge));
     client->ordinary[step.slot] =
         world->breaker.failures == 0 || step.hedge ||
         client->call.plan->endpoints[step.endpoint]->state == BREAKER_FAILING;
@@ -212,8 +214,14 @@ static void arrive(struct world *world, struct client *client)
         .allowed = allowed,
         .deadline = world->now + allowed,
     };
-    call_begin(&client->call, &world->plans[draw(world, 8) == 0], facts, &world->random,
-               client - world->clients, world->now);
+    const struct plan *plan = &world->plans[draw(world, 8) == 0];
+    uint64_t ticket = client - world->clients;
+    client->resumes = !facts.uploading && draw(world, 8) == 0;
+    if (client->resumes)
+        client->busy = call_begin_resume(&client->call, plan, facts, draw(world, 3), &world->random,
+                                         ticket, world->now);
+    else
+        call_begin(&client->call, plan, facts, &world->random, ticket, world->now);
 }
 
 static void write_attempt(struct world *world, struct client *client, int slot)
@@ -247,8 +255,9 @@ static struct outcome draw_outcome(struct world *world, bool sent)
     if (kind >= 5)
         return failure(kind == 5 ? OUTCOME_BROKEN : OUTCOME_STALE);
     struct outcome outcome = status(codes[kind]);
-    outcome.advice = draw(world, 8) ? ADVICE_NONE : ADVICE_STOP + draw(world, 2);
-    outcome.retry_after = draw(world, 8) ? 0 : draw_time(world, 8 * SECOND);
+    outcome.advice = draw(world, 8) ? ADVICE_NONE : ADVICE_STOP + draw(world, 3);
+    outcome.retry_after =
+        draw(world, outcome.status == 429 ? 2 : 8) ? 0 : draw_time(world, 8 * SECOND);
     return outcome;
 }
 

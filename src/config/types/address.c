@@ -104,6 +104,26 @@ static void write_authority(char out[ADDRESS_TEXT_SIZE], const char *scheme,
         snprintf(out + length, ADDRESS_TEXT_SIZE - (size_t)length, ":%d", address->port);
 }
 
+static bool read_host_pattern(struct reading *reading, struct text text, void *value)
+{
+    bool is_wild = take_prefix(&text, TEXT("*."));
+    if (has_any_of(text, "/@, \t"))
+        return reading_fails(reading, "a route has one host, without a scheme or a path");
+    if (has_any_of(text, "*") || (is_wild && has_any_of(text, "[")))
+        return reading_fails(reading, "* stands only at the start of a name, as in *.example.com");
+    struct address address = {};
+    if (!read_authority(reading, text, 1, &address))
+        return false;
+    size_t length = strlen(address.host);
+    if (length == 0 && (is_wild || text.length > 0))
+        return reading_fails(reading, "the host's name is missing");
+    if (length > 0 && address.host[length - 1] == '.')
+        address.host[length - 1] = '\0';
+    write_authority(address.text, is_wild ? "*." : "", &address, address.port != 0);
+    *(char **)value = arena_string(reading->arena, text_of(address.text));
+    return true;
+}
+
 static bool read_address(struct reading *reading, struct text text, void *value)
 {
     struct address *address = value;
@@ -214,6 +234,7 @@ static void print_endpoints(const struct setting *, const void *value, struct bu
 }
 
 const struct value_type TYPE_HOST = {sizeof(char *), read_server_name, print_string};
+const struct value_type TYPE_HOST_PATTERN = {sizeof(char *), read_host_pattern, print_string};
 const struct value_type TYPE_ADDRESS = {sizeof(struct address), read_address, print_address};
 const struct value_type TYPE_ENDPOINTS = {sizeof(struct endpoint_list), read_endpoints,
                                           print_endpoints};

@@ -126,6 +126,8 @@ void schedule_report_json(struct buffer *out, const struct route_schedules *sche
     for (int i = 0; i < schedules->count; i++) {
         buffer_printf(out, "%s\n  {\"route\": ", i > 0 ? "," : "");
         escape_json(out, text_of(schedules->route));
+        buffer_add(out, TEXT(", \"upstream\": "));
+        escape_json(out, text_of(schedules->upstream));
         json_schedule(out, schedules->each[i]);
         json_histogram(out, &plot, i);
         buffer_add(out, TEXT("}"));

@@ -6,7 +6,7 @@
 #include "sim/delays/schedule.h"
 
 struct route_schedules {
-    const char *route;
+    const char *route, *upstream;
     struct schedule *each[JITTER_COUNT];
     int count;
 };

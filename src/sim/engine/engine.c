@@ -26,8 +26,9 @@ static void start_sidecar(struct player *player, int number)
 {
     const struct settings *settings = player->setup->settings;
     int count = player->setup->scenario->endpoints;
+    const struct upstream_settings *upstream = setup_upstream(player->setup);
     struct gate *gate =
-        gate_new(settings->budget, settings->breaker, random_next(&player->trial.jitter), 0);
+        gate_new(upstream->budget, upstream->breaker, random_next(&player->trial.jitter), 0);
     gate_limit_waiting(gate, (size_t)settings->limits.max_connections * 3 / 4);
     struct breaker **breakers = &player->breakers[(size_t)number * count];
     struct link *links = &player->links[(size_t)number * count];
@@ -130,7 +131,7 @@ static void start_trial(struct player *player, struct timer_queue *timers,
     player->traffic = (struct traffic){.scenario = scenario, .random = &player->for_traffic};
     player->trial =
         (struct trial){.scenario = scenario,
-                       .connect_timeout = player->setup->settings->upstream.connect_timeout,
+                       .connect_timeout = setup_upstream(player->setup)->upstream.connect_timeout,
                        .stats = stats,
                        .timers = timers,
                        .requests = requests,

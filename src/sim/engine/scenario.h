@@ -19,7 +19,7 @@ struct scenario {
     instant burst_at;
     double posts;
     bool idempotency_key;
-    char *path;
+    char *host, *path;
 
     int endpoints;
     enum work work;

@@ -30,7 +30,7 @@ static double most_attempts(const struct setup *setup)
 {
     double requests = (double)scenario_requests(setup->scenario);
     double retries = requests * (setup->policy.retry.max_attempts - 1);
-    struct budget_rules budget = setup->settings->budget;
+    struct budget_rules budget = setup_upstream(setup)->budget;
     if (budget.ratio < 0)
         return requests + retries;
     double reserve = budget.min_per_second * seconds(longest_run(setup) + budget.window);
@@ -40,13 +40,13 @@ static double most_attempts(const struct setup *setup)
 
 static duration longest_wait(const struct setup *setup)
 {
-    return max_wait_for(setup->settings->breaker, setup->policy.retry.deadline, true);
+    return max_wait_for(setup_upstream(setup)->breaker, setup->policy.retry.deadline, true);
 }
 
 static double most_probes(const struct setup *setup)
 {
     const struct scenario *scenario = setup->scenario;
-    if (setup->settings->breaker.failures == 0)
+    if (setup_upstream(setup)->breaker.failures == 0)
         return 0;
     duration barred = 0;
     for (size_t i = 0; i < scenario->faults.count; i++)
@@ -60,7 +60,7 @@ static double most_probes(const struct setup *setup)
 /* How long a fault keeps the average request open. */
 static duration hold_of(const struct setup *setup, const struct service_fault *fault)
 {
-    struct breaker_rules breaker = setup->settings->breaker;
+    struct breaker_rules breaker = setup_upstream(setup)->breaker;
     if (fault_bars_connections(fault))
         return breaker.failures > 0 ? least(fault->lasts, longest_wait(setup)) : 0;
     if (fault->kind == FAULT_STALL)
