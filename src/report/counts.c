@@ -68,6 +68,28 @@ static void add_failure(struct counts *counts, const struct request_record *reco
     }
 }
 
+/* The codes that mean what a 5xx does, but for `unimplemented`, which asks for the wrong thing. */
+static bool is_grpc_failure(int code)
+{
+    enum { UNKNOWN = 2, DEADLINE_EXCEEDED = 4, INTERNAL = 13, UNAVAILABLE = 14, DATA_LOSS = 15 };
+    return code == UNKNOWN || code == DEADLINE_EXCEEDED || code == INTERNAL ||
+           code == UNAVAILABLE || code == DATA_LOSS;
+}
+
+/* A client that leaves unanswered has failed: that is how a hung service looks. One that leaves a
+ * stream has not. */
+static enum total result_of(const struct request_record *record)
+{
+    if (record->fault >= FAULT_FIRST_REFUSAL)
+        return record->status == 503 ? TOTAL_FAILED : TOTAL_CLIENT_FAULT;
+    if (record->status == 0 || record->status >= 500 ||
+        (record->has_grpc_status && is_grpc_failure(record->grpc_status)))
+        return TOTAL_FAILED;
+    if (record->stop == STOP_CLIENT_CLOSED)
+        return TOTAL_CLIENT_FAULT;
+    return request_succeeded(record) ? TOTAL_SERVED : TOTAL_FAILED;
+}
+
 void counts_add_request(struct counts *counts, const struct request_record *record)
 {
     int bucket = 0;
@@ -80,6 +102,7 @@ void counts_add_request(struct counts *counts, const struct request_record *reco
         add_retries_and_hedges(counts, record);
     if (!request_succeeded(record))
         add_failure(counts, record);
+    add(&counts->totals[result_of(record)], 1);
     add(&counts->totals[TOTAL_HTTP1 + record->protocol], 1);
     if (record->has_grpc_status)
         add(counter_for(counts, BREAKDOWN_GRPC_STATUS, record->grpc_status), 1);

@@ -18,6 +18,9 @@ enum total : uint8_t {
     TOTAL_SAVED_BY_WAIT,
     TOTAL_HTTP1,
     TOTAL_HTTP2,
+    TOTAL_SERVED,
+    TOTAL_FAILED,
+    TOTAL_CLIENT_FAULT,
     TOTAL_MICROSECONDS,
     TOTAL_STOPS, /* plus a stop reason */
 };

@@ -77,8 +77,7 @@ struct route_metrics *metrics_route(struct metrics *metrics, const char *name)
     counts_add_request(counts, record);
 }
 
-/* nullptr for a route that has had no request. The first route always shows, so that a new process
- * has series for its first failures to raise. */
+/* nullptr for a route that has had no request, unless it is the first. */
 static struct counts *sum_of_workers(const struct metrics *metrics,
                                      const struct route_metrics *route)
 {
@@ -100,9 +99,7 @@ void metrics_write(struct metrics *metrics, const struct readings *readings, str
     size_t count = 0;
     for (const struct route_metrics *route = metrics->first; route != nullptr;
          route = route->next) {
-        struct counts *sum = sum_of_workers(metrics, route);
-        if (sum != nullptr)
-            routes[count++] = (struct route_reading){route->name, sum};
+        routes[count++] = (struct route_reading){route->name, sum_of_workers(metrics, route)};
     }
     metrics_page_add_routes(page, routes, count);
     metrics_page_add_readings(page, readings);

@@ -29,6 +29,7 @@ struct readings {
     const struct endpoint_reading *endpoints;
     size_t endpoint_count;
     size_t waiting, client_connections, upstream_connections, bytes_held, max_buffered;
+    size_t stale_certificates;
     uint64_t log_lines_dropped, reloads, failed_reloads, accept_pauses;
     bool draining;
 };

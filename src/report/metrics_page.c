@@ -75,6 +75,13 @@ static void add_pair(struct buffer *page, const struct family *family,
         add_keyed(page, family, "", route, total, route->counts->totals[total]);
 }
 
+static void add_results(struct buffer *page, const struct family *family,
+                        const struct route_reading *route)
+{
+    for (int total = TOTAL_SERVED; total <= TOTAL_CLIENT_FAULT; total++)
+        add_keyed(page, family, "", route, total, route->counts->totals[total]);
+}
+
 static void add_stops(struct buffer *page, const struct family *family,
                       const struct route_reading *route)
 {
@@ -116,6 +123,12 @@ static void print_saver(int total, struct buffer *out)
     buffer_add(out, total == TOTAL_SAVED_BY_RETRY ? TEXT("retry") : TEXT("wait"));
 }
 
+static void print_result(int total, struct buffer *out)
+{
+    static const char *const words[] = {"served", "failed", "client_fault"};
+    buffer_add(out, text_of(words[total - TOTAL_SERVED]));
+}
+
 static void print_protocol(int total, struct buffer *out)
 {
     buffer_add(out, text_of(protocol_name((enum protocol)(total - TOTAL_HTTP1))));
@@ -138,6 +151,8 @@ static void print_bound(int bucket, struct buffer *out)
 static const struct family families[] = {
     {"requests_total", "counter", "Requests that ended, by the status sent; 0 if none was.",
      add_breakdown, BREAKDOWN_STATUS, "status", print_status},
+    {"results_total", "counter", "The same, by how they ended for the client.", add_results,
+     TOTAL_SERVED, "result", print_result},
     {"protocol_requests_total", "counter", "The same, by the client's protocol.", add_pair,
      TOTAL_HTTP1, "protocol", print_protocol},
     {"grpc_requests_total", "counter", "gRPC calls, by the status sent.", add_breakdown,
@@ -165,12 +180,27 @@ static const struct family families[] = {
      add_histogram, 0, "le", print_bound},
 };
 
+/* There may be thousands of idle routes, so each has only the series that alerts use. Those must
+ * start at 0, or rate() misses the first burst. */
+static void add_idle(struct buffer *page, const struct family *family, const char *name)
+{
+    static struct counts none;
+    const struct route_reading route = {name, &none};
+    if (family->add == add_stops)
+        add_keyed(page, family, "", &route, STOP_BUDGET, 0);
+    else if (family->add == add_results || family->print_key == print_saver)
+        family->add(page, family, &route);
+}
+
 void metrics_page_add_routes(struct buffer *page, const struct route_reading *routes, size_t count)
 {
     for (const struct family *family = families; family < families + COUNT_OF(families); family++) {
         add_heading(page, family->name, family->type, family->help);
         for (size_t i = 0; i < count; i++)
-            family->add(page, family, &routes[i]);
+            if (routes[i].counts != nullptr)
+                family->add(page, family, &routes[i]);
+            else
+                add_idle(page, family, routes[i].name);
     }
 }
 
@@ -214,9 +244,12 @@ void metrics_page_add_readings(struct buffer *page, const struct readings *readi
               (double)readings->reloads);
     add_plain(page, "failed_reloads_total", "counter", "Reloads that kept the old settings.",
               (double)readings->failed_reloads);
+    add_plain(page, "stale_certificates", "gauge",
+              "Sets of TLS files that have changed and cannot be used.",
+              (double)readings->stale_certificates);
     add_plain(page, "accept_pauses_total", "counter",
               "Pauses in accepting clients for want of a file descriptor.",
               (double)readings->accept_pauses);
-    add_plain(page, "draining", "gauge", "1 once a signal has told the process to end.",
+    add_plain(page, "draining", "gauge", "1 after retryd drain, or a signal to end.",
               readings->draining ? 1 : 0);
 }

@@ -7,7 +7,7 @@
 
 struct route_reading {
     const char *name;
-    struct counts *counts;
+    struct counts *counts; /* nullptr: it has had no request */
 };
 
 void metrics_page_add_routes(struct buffer *page, const struct route_reading *routes, size_t count);

@@ -1,6 +1,7 @@
 """The counters against what clients and the service saw, and against Prometheus itself."""
 
 import json
+import re
 import subprocess
 import urllib.parse
 from collections import Counter
@@ -126,27 +127,72 @@ def test_the_alert_rules_pass_their_tests():
     promtool("test", "rules", Path(__file__).with_name("alerts_test.yml"))
 
 
+def test_failures_count_from_zero_on_every_route(start_observed, upstream):
+    upstream.plays(by_target)
+    sidecar = start_observed(ini="[route pay]\npath = /500\n")
+    assert [value for name, labels, value in sidecar.admin.metrics().samples
+            if name == "results_total" and labels["route"] == "pay"] == [0, 0, 0]
+    for _ in range(3):
+        assert (sidecar.get("/200").status, sidecar.post("/500").status) == (200, 500)
+    metrics = sidecar.admin.when("results_total", 6)
+    assert metrics.by("results_total", "result") == {"served": 3, "failed": 3}
+
+
+@pytest.fixture
+def start_prometheus(free_port, cleanup, tmp_path):
+    """Scrapes a sidecar, and gives a function from a query to its values."""
+    def start(sidecar):
+        (tmp_path / "prometheus.yml").write_text(json.dumps({
+            "global": {"scrape_interval": "500ms"},
+            "rule_files": [str(SOURCE_ROOT / "etc/alerts.yml")],
+            "scrape_configs": [{"job_name": "retryd", "static_configs": [
+                {"targets": [addresses.spell(sidecar.admin.address)]}]}]}))
+        address = ("127.0.0.1", free_port())
+        prometheus = cleanup.enter_context(subprocess.Popen(
+            ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
+             f"--web.listen-address={addresses.spell(address)}"], cwd=tmp_path))
+        cleanup.callback(prometheus.kill)
+        wait_until(lambda: addresses.accepts(address), "Prometheus", patience=60)
+
+        def query(expression):
+            with Client(address) as client:
+                response = client.get("/api/v1/query?query=" + urllib.parse.quote(expression))
+            assert response.status in (200, 503), response.body
+            found = json.loads(response.body)["data"]["result"] if response.status == 200 else []
+            return [float(series["value"][1]) for series in found]
+        wait_until(lambda: query("up == 1"), "a scrape", patience=60, interval=0.1)
+        return query
+    return start
+
+
+def dashboard_queries():
+    panels = json.loads((SOURCE_ROOT / "etc/dashboard.json").read_text())["panels"]
+    return [re.sub(r"\$(job|instance)", ".+", target["expr"]).replace("$__rate_interval", "5m")
+            for panel in panels for target in panel["targets"]]
+
+
 @pytest.mark.skipif(SANITIZED, reason="runs once, on the plain build")
-def test_prometheus_scrapes_it(start_observed, upstream, free_port, cleanup, tmp_path):
+def test_every_query_of_the_dashboard_shows_a_drill(start_observed, upstream, start_prometheus):
+    sidecar = start_observed({"budget.ratio": "0%", "budget.min_per_second": 0.03,
+                              "budget.window": "5m", "breaker.max_wait": "1m"},
+                             ini="[retry]\ndeadline = 2m\n[backoff]\nbase = 4ms\n"
+                                 "[route slow]\npath = /slow\nhedge.after = 10ms\n")
     upstream.plays(reply(503), reply(200))
-    sidecar = start_observed()
-    sidecar.get()
-    (tmp_path / "prometheus.yml").write_text(json.dumps({
-        "global": {"scrape_interval": "1s"},
-        "rule_files": [str(SOURCE_ROOT / "etc/alerts.yml")],
-        "scrape_configs": [{"job_name": "retryd", "static_configs": [
-            {"targets": [addresses.spell(sidecar.admin.address)]}]}]}))
-    address = ("127.0.0.1", free_port())
-    prometheus = cleanup.enter_context(subprocess.Popen(
-        ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data",
-         f"--web.listen-address={addresses.spell(address)}"], cwd=tmp_path))
-    cleanup.callback(prometheus.kill)
-    wait_until(lambda: addresses.accepts(address), "Prometheus", patience=60)
+    assert sidecar.get("/200").attempts == 2
+    assert sidecar.get("/slow").status == 200
+    query = start_prometheus(sidecar)
+    upstream.plays(stall(), reply(200))
+    assert sidecar.get("/slow").attempts > 1
+    upstream.plays(by_target)
+    assert sidecar.get("/503/200").status == 200
 
-    def query():
-        expression = 'retryd_saved_total{by="retry"} * on (instance) up'
-        with Client(address) as client:
-            response = client.get("/api/v1/query?query=" + urllib.parse.quote(expression))
-        return response.status == 200 and json.loads(response.body)["data"]["result"]
+    def wait_for_a_value(expression):
+        wait_until(lambda: any(value > 0 for value in query(expression)), expression, interval=0.1)
 
-    assert [series["value"][1] for series in wait_until(query, "a scrape", patience=60)] == ["1"]
+    [tokens] = [each for each in dashboard_queries() if "budget_tokens" in each]
+    wait_for_a_value(tokens)
+    wait_until(lambda: sidecar.get("/503").stop == "budget", "the budget to run out")
+    upstream.close()
+    sidecar.connect().send_request("POST", "/200", b"")
+    for expression in set(dashboard_queries()) - {tokens}:
+        wait_for_a_value(expression)

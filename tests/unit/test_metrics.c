@@ -100,7 +100,7 @@ START_TEST(a_bucket_includes_its_bound)
 }
 END_TEST
 
-START_TEST(idle_routes_keep_their_place_but_stay_off_the_page)
+START_TEST(idle_routes_keep_their_place_and_show_only_what_alerts_use)
 {
     struct metrics *metrics = metrics_new(4);
     struct route_metrics *first = metrics_route(metrics, "default");
@@ -111,9 +111,41 @@ START_TEST(idle_routes_keep_their_place_but_stay_off_the_page)
     }
     ck_assert_ptr_eq(metrics_route(metrics, "default"), first);
     struct buffer page = scrape(metrics);
-    ck_assert_ptr_null(strstr(page.data, "idle"));
+    int series = 0;
+    for (const char *at = page.data; (at = strstr(at + 1, "\"idle7\"")) != nullptr;)
+        series++;
+    ck_assert_int_eq(series, 6);
     buffer_free(&page);
-    EXPECT_SAMPLES(metrics, "attempts_total{route=\"default\"} 0");
+    EXPECT_SAMPLES(metrics, "attempts_total{route=\"default\"} 0",
+                   "results_total{route=\"idle7\",result=\"failed\"} 0",
+                   "saved_total{route=\"idle7\",by=\"wait\"} 0",
+                   "stops_total{route=\"idle7\",reason=\"budget\"} 0");
+}
+END_TEST
+
+START_TEST(only_what_fails_for_a_client_counts_as_failed)
+{
+    static const struct {
+        struct request_record record;
+        const char *result;
+    } cases[] = {
+        {{.status = 404}, "served"},
+        {{.status = 500}, "failed"},
+        {{.status = 429, .stop = STOP_ATTEMPTS}, "failed"},
+        {{.status = 200, .cut = true}, "failed"},
+        {{.stop = STOP_CLIENT_CLOSED}, "failed"},
+        {{.status = 200, .cut = true, .stop = STOP_CLIENT_CLOSED}, "client_fault"},
+        {{.status = 505, .fault = FAULT_FIRST_REFUSAL}, "client_fault"},
+        {{.status = 503, .fault = FAULT_TOO_MANY_CLIENTS}, "failed"},
+        {{.status = 200, .has_grpc_status = true, .grpc_status = 5}, "served"},
+        {{.status = 200, .has_grpc_status = true, .grpc_status = 13}, "failed"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char sample[100];
+        snprintf(sample, sizeof sample, "results_total{route=\"r\",result=\"%s\"} 1",
+                 cases[i].result);
+        EXPECT_SAMPLES(after(cases[i].record), sample);
+    }
 }
 END_TEST
 
@@ -153,5 +185,5 @@ END_TEST
 
 SUITE("metrics", each_retry_counts_under_the_outcome_before_it, a_hedge_is_not_a_retry,
       only_a_whole_success_is_saved, own_responses_and_refusals_count_apart,
-      a_bucket_includes_its_bound, idle_routes_keep_their_place_but_stay_off_the_page,
-      workers_lose_no_count_during_scrapes)
+      a_bucket_includes_its_bound, idle_routes_keep_their_place_and_show_only_what_alerts_use,
+      only_what_fails_for_a_client_counts_as_failed, workers_lose_no_count_during_scrapes)
