@@ -71,9 +71,10 @@ compile_flags.txt: Makefile
 	$(AM_V_GEN)printf '%s\n' -std=c23 $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) >$@
 
 dist_man_MANS = etc/retryd.1
-dist_doc_DATA = etc/alerts.yml etc/retryd.ini
+dist_doc_DATA = etc/alerts.yml etc/dashboard.json etc/retryd.ini
 
 systemdunitdir = $(prefix)/lib/systemd/system
+dist_systemdunit_DATA = etc/retryd.socket
 installed_unit = $(DESTDIR)$(systemdunitdir)/retryd.service
 installed_settings = $(DESTDIR)$(sysconfdir)/retryd/retryd.ini
 

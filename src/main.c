@@ -8,6 +8,7 @@
 #include "cli/check.h"
 #include "cli/delays.h"
 #include "cli/options.h"
+#include "cli/orders.h"
 #include "cli/probe.h"
 #include "cli/run.h"
 #include "cli/simulate.h"
@@ -20,6 +21,8 @@ static const struct command {
 } COMMANDS[] = {
     {"check", check_main, "validate the settings, and print those in force"},
     {"probe", probe_main, "exit with 0 if the sidecar is accepting clients"},
+    {"reload", reload_main, "have the sidecar reload its settings, and print the result"},
+    {"drain", drain_main, "move the sidecar's clients off, before its service stops"},
     {"delays", delays_main, "show the delay before each retry"},
     {"simulate", simulate_main, "play a failure against the policy"},
 };

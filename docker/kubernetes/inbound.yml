@@ -37,7 +37,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9901"
     spec:
-      # The preStop sleep, then 15 s for the service's own shutdown, then drain_timeout.
+      # Both preStop hooks at once, then 15 s for the service's own shutdown, then drain_timeout.
       terminationGracePeriodSeconds: 35
       initContainers:
         # A native sidecar: it starts before the service and stops after it.
@@ -58,6 +58,11 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: 9901}
             timeoutSeconds: 5
+          # Runs as the service's sleep begins. Routing moves only new connections, and SIGTERM comes
+          # only once the service has gone, so this is what moves keep-alive clients to other pods.
+          lifecycle:
+            preStop:
+              exec: {command: [/usr/bin/retryd, drain]}
           resources:
             requests: {cpu: 50m, memory: 32Mi}
             limits: {memory: 256Mi}
@@ -76,7 +81,7 @@ spec:
           readinessProbe:
             httpGet: {path: /healthz, port: 3000}
             periodSeconds: 2
-          # The service is stopped before retryd, so it must outlast the traffic still routed here.
+          # The service must outlast the drain, and the new connections that are still routed here.
           lifecycle:
             preStop:
               sleep: {seconds: 10}

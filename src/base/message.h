@@ -3,11 +3,14 @@
 #ifndef RETRYD_BASE_MESSAGE_H
 #define RETRYD_BASE_MESSAGE_H
 
-#include "base/text.h"
+#include "base/buffer.h"
 
 /* After "retryd: ". */
 [[gnu::format(printf, 1, 2)]] void message(const char *format, ...);
 
 void message_as_is(struct text line);
+
+/* Adds this thread's lines to `lines`, until that is nullptr. */
+void message_divert(struct buffer *lines, bool also_to_stderr);
 
 #endif

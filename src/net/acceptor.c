@@ -45,6 +45,15 @@ void acceptor_open(struct acceptor *acceptor, struct loop *loop, int socket, str
     LIST_INSERT_HEAD(&acceptors, acceptor, link);
 }
 
+void acceptor_pause(int socket, instant until)
+{
+    struct acceptor *acceptor = LIST_FIRST(&acceptors);
+    while (evconnlistener_get_fd(acceptor->listener) != socket)
+        acceptor = LIST_NEXT(acceptor, link);
+    evconnlistener_disable(acceptor->listener);
+    timer_arm(&acceptor->resume, until);
+}
+
 void acceptor_close(struct acceptor *acceptor)
 {
     LIST_REMOVE(acceptor, link);

@@ -17,4 +17,7 @@ struct acceptor {
 void acceptor_open(struct acceptor *acceptor, struct loop *loop, int socket, struct waker paused);
 void acceptor_close(struct acceptor *acceptor);
 
+/* The acceptor of that socket leaves new clients in its queue until then. */
+void acceptor_pause(int socket, instant until);
+
 #endif

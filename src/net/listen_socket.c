@@ -10,6 +10,7 @@
 
 #include "base/message.h"
 #include "net/socket_address.h"
+#include "net/systemd.h"
 #include "net/tcp.h"
 
 static constexpr int BACKLOG = 65535; /* the kernel lowers it to somaxconn */
@@ -99,12 +100,16 @@ static int open_socket(const struct socket_address *place, bool is_first, bool i
     return -1;
 }
 
+/* With no `place`, all are copies of systemd's. */
 static const char *open_all(const struct socket_address *place, int *sockets, int count)
 {
     for (int i = 0; i < count; i++) {
-        bool shares_one_socket = i > 0 && place->any.sa_family == AF_UNIX;
-        sockets[i] = shares_one_socket ? fcntl(sockets[0], F_DUPFD_CLOEXEC, 0)
-                                       : open_socket(place, i == 0, count > 1);
+        if (place == nullptr)
+            sockets[i] = i == 0 ? SYSTEMD_FIRST_SOCKET : fcntl(sockets[0], F_DUPFD_CLOEXEC, 0);
+        else if (i > 0 && place->any.sa_family == AF_UNIX)
+            sockets[i] = fcntl(sockets[0], F_DUPFD_CLOEXEC, 0);
+        else
+            sockets[i] = open_socket(place, i == 0, count > 1);
         if (sockets[i] < 0) {
             const char *cause = strerror(errno);
             while (i > 0)
@@ -125,6 +130,38 @@ bool listen_sockets_open(const struct address *address, const char *setting, int
         cause = open_all(&place, sockets, count);
     if (cause != nullptr)
         message("cannot listen on %s (%s): %s", address->text, setting, cause);
+    return cause == nullptr;
+}
+
+static int option_of(int fd, int option)
+{
+    int value = 0;
+    (void)getsockopt(fd, SOL_SOCKET, option, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+static const char *inherit(int *sockets, int count, struct socket_address *place)
+{
+    const int fd = SYSTEMD_FIRST_SOCKET;
+    if (systemd_socket_count() != 1)
+        return "there must be only one";
+    if (option_of(fd, SO_TYPE) != SOCK_STREAM || !option_of(fd, SO_ACCEPTCONN))
+        return "it must come from ListenStream=, with Accept=no";
+    place->length = sizeof place->local;
+    if (getsockname(fd, &place->any, &place->length) != 0 || fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
+        return strerror(errno);
+    tcp_prepare(fd);
+    return open_all(nullptr, sockets, count);
+}
+
+bool listen_sockets_inherit(int *sockets, int count, struct buffer *name)
+{
+    struct socket_address place = {};
+    const char *cause = inherit(sockets, count, &place);
+    if (cause != nullptr)
+        message("cannot listen on the socket from systemd: %s", cause);
+    else
+        socket_address_print(&place, name);
     return cause == nullptr;
 }
 

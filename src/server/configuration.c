@@ -11,23 +11,23 @@ static bool has_tls_endpoint(const struct endpoint_list *endpoints)
     return false;
 }
 
-static bool load_certificates(struct configuration *configuration)
+/* Every file that the settings name. Loading and renewal both go by this list. */
+static void list_credentials(struct configuration *configuration)
 {
     const struct settings *settings = configuration->settings;
-    bool is_loaded = true;
-    if (settings->listen.cert_file[0] != '\0') {
-        configuration->client_tls =
-            tls_context_for_clients(settings->listen.cert_file, settings->listen.key_file,
-                                    settings->listen.client_ca_file, settings->listen.http2);
-        is_loaded = configuration->client_tls != nullptr;
-    }
-    if (has_tls_endpoint(&settings->upstream.url)) {
-        configuration->upstream_tls =
-            tls_context_for_upstream(settings->upstream.ca_file, settings->upstream.server_name,
-                                     settings->upstream.cert_file, settings->upstream.key_file);
-        is_loaded &= configuration->upstream_tls != nullptr;
-    }
-    return is_loaded;
+    *VECTOR_ADD(&configuration->credentials) = (struct credentials){
+        .use = settings->listen.cert_file[0] != '\0' ? CREDENTIALS_FOR_CLIENTS : CREDENTIALS_UNUSED,
+        .cert_file = settings->listen.cert_file,
+        .key_file = settings->listen.key_file,
+        .ca_file = settings->listen.client_ca_file,
+        .offers_http2 = settings->listen.http2};
+    *VECTOR_ADD(&configuration->credentials) = (struct credentials){
+        .use = has_tls_endpoint(&settings->upstream.url) ? CREDENTIALS_FOR_UPSTREAM
+                                                         : CREDENTIALS_UNUSED,
+        .cert_file = settings->upstream.cert_file,
+        .key_file = settings->upstream.key_file,
+        .ca_file = settings->upstream.ca_file,
+        .server_name = settings->upstream.server_name};
 }
 
 struct configuration *configuration_new(struct settings *settings, uint64_t serial)
@@ -35,10 +35,37 @@ struct configuration *configuration_new(struct settings *settings, uint64_t seri
     if (settings == nullptr)
         return nullptr;
     struct configuration *configuration = must(malloc(sizeof *configuration));
-    *configuration = (struct configuration){.settings = settings, .serial = serial, .holders = 1};
-    if (load_certificates(configuration))
+    *configuration = (struct configuration){.settings = settings, .holders = 1};
+    list_credentials(configuration);
+    bool is_loaded = true;
+    VECTOR_EACH(credentials, &configuration->credentials)
+        is_loaded &= credentials_load(credentials, serial);
+    if (is_loaded)
         return configuration;
     configuration_release(configuration);
+    return nullptr;
+}
+
+struct configuration *configuration_renew(struct configuration *old, uint64_t serial, instant now)
+{
+    struct configuration *renewed = must(malloc(sizeof *renewed));
+    *renewed = (struct configuration){
+        .settings = old->settings,
+        .lender = configuration_hold(old->lender != nullptr ? old->lender : old),
+        .holders = 1};
+    bool has_news = false;
+    VECTOR_EACH(credentials, &old->credentials) {
+        struct credentials *next = VECTOR_ADD(&renewed->credentials);
+        if (credentials_renew(credentials, next, serial, now)) {
+            has_news = true;
+        } else {
+            *next = *credentials;
+            tls_context_hold(next->context);
+        }
+    }
+    if (has_news)
+        return renewed;
+    configuration_release(renewed);
     return nullptr;
 }
 
@@ -65,13 +92,17 @@ struct configuration *configuration_hold(struct configuration *configuration)
 
 void configuration_release(struct configuration *configuration)
 {
-    if (configuration == nullptr || --configuration->holders > 0)
-        return;
-    VECTOR_EACH(name, &configuration->names)
-        dns_name_release(*name);
-    VECTOR_FREE(&configuration->names);
-    tls_context_free(configuration->client_tls);
-    tls_context_free(configuration->upstream_tls);
-    settings_free(configuration->settings);
-    free(configuration);
+    while (configuration != nullptr && --configuration->holders == 0) {
+        struct configuration *lender = configuration->lender;
+        VECTOR_EACH(name, &configuration->names)
+            dns_name_release(*name);
+        VECTOR_FREE(&configuration->names);
+        VECTOR_EACH(credentials, &configuration->credentials)
+            tls_context_free(credentials->context);
+        VECTOR_FREE(&configuration->credentials);
+        if (lender == nullptr)
+            settings_free(configuration->settings);
+        free(configuration);
+        configuration = lender;
+    }
 }

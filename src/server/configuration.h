@@ -6,18 +6,26 @@
 #include "base/vector.h"
 #include "config/settings.h"
 #include "net/dns/resolver.h"
+#include "server/credentials.h"
+
+enum : uint8_t { LISTENER_CREDENTIALS, UPSTREAM_CREDENTIALS };
 
 struct configuration {
     struct settings *settings;
-    struct tls_context *client_tls, *upstream_tls; /* nullptr: not in use */
-    VECTOR(struct dns_name *) names;               /* by URL */
-    uint64_t serial;
+    struct configuration *lender; /* of the settings, after a renewal; else nullptr */
+    VECTOR(struct credentials) credentials;
+    VECTOR(struct dns_name *) names; /* by URL */
     _Atomic int holders;
 };
 
 /* Takes over the settings, which may be nullptr. The caller is its first holder. nullptr if the
  * certificates cannot be used, after a message that names the file and the cause. */
 [[nodiscard]] struct configuration *configuration_new(struct settings *settings, uint64_t serial);
+
+/* Takes one look at the certificates' files. Returns a configuration with the same settings and
+ * those that are new, or nullptr if none is. */
+[[nodiscard]] struct configuration *configuration_renew(struct configuration *old, uint64_t serial,
+                                                        instant now);
 
 /* Starts to look up its names. */
 void configuration_resolve(struct configuration *configuration, struct dns_resolver *resolver);

@@ -48,3 +48,9 @@ void inbox_post(struct inbox *inbox, struct message message)
     if (was_empty)
         eventfd_write(inbox->eventfd, 1);
 }
+
+void inbox_post_all(struct inbox *const *inboxes, int count, struct message message)
+{
+    for (int i = 0; i < count; i++)
+        inbox_post(inboxes[i], message);
+}

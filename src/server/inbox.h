@@ -11,7 +11,9 @@ struct message {
         MESSAGE_WAKE,     /* the request that has `ticket` */
         MESSAGE_YIELD,    /* the pool that has `key` */
         MESSAGE_SNAPSHOT, /* with a hold for the reader */
-        MESSAGE_DRAIN,
+        MESSAGE_MOVE_OFF, /* these three are steps of server/drain.c */
+        MESSAGE_STAND_IN,
+        MESSAGE_STOP_ACCEPTING,
         MESSAGE_STOP,
         MESSAGE_ADDRESSES, /* of some name have changed */
     } kind;
@@ -42,5 +44,6 @@ struct inbox {
                               void *owner);
 void inbox_close(struct inbox *inbox);
 void inbox_post(struct inbox *inbox, struct message message);
+void inbox_post_all(struct inbox *const *inboxes, int count, struct message message);
 
 #endif

@@ -20,6 +20,8 @@ void readings_write(const struct updater *updater, struct worker *const *workers
                                 .failed_reloads = updater->failed_reloads,
                                 .accept_pauses = shared->accept_pauses,
                                 .draining = is_draining};
+    VECTOR_EACH(credentials, &updater->current->configuration->credentials)
+        readings.stale_certificates += credentials_are_stale(credentials);
     for (int i = 0; i < shared->worker_count; i++) {
         readings.upstream_connections += workers[i]->proxy.views.pool_context.open_count;
         readings.bytes_held += (size_t)workers[i]->loop.quota.used;

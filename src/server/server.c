@@ -7,13 +7,16 @@
 #include "base/message.h"
 #include "base/process.h"
 #include "net/listen_socket.h"
+#include "net/systemd.h"
 #include "net/tls/memory.h"
 #include "server/admin.h"
+#include "server/control.h"
+#include "server/control_name.h"
+#include "server/drain.h"
 #include "server/readings.h"
 
 static constexpr int EXIT_BAD_SETTINGS = 2;
 static constexpr int SIGNALS[] = {SIGTERM, SIGINT, SIGHUP};
-static constexpr duration DRAIN_CHECK = 5 * MILLISECOND;
 
 /* Runs on the first worker's thread and loop. */
 struct server {
@@ -23,54 +26,89 @@ struct server {
     pthread_t *threads;
     struct admin *admin;
     struct event signals[COUNT_OF(SIGNALS)];
-    struct timer drain_timer;
-    instant drain_until; /* NEVER until a drain begins */
+    struct control *control;
+    struct drain drain;
+    struct buffer address; /* that it listens on */
 };
 
-static void tell_workers(struct server *server, struct message message)
+struct sockets {
+    int *for_workers;
+    int admin, control;
+};
+
+static bool is_stopping(const struct server *server)
 {
-    for (int i = 0; i < server->shared.worker_count; i++)
-        inbox_post(server->shared.inboxes[i], message);
+    return server->drain.stage != STAGE_RUNNING;
 }
 
 static bool is_ready(void *owner)
 {
-    return ((struct server *)owner)->drain_until == NEVER;
+    const struct server *server = owner;
+    return !is_stopping(server) && !server->updater.has_ended_waiting;
 }
 
-static void check_drain(void *owner)
+static void on_reloaded(void *owner)
 {
     struct server *server = owner;
-    instant now = server->drain_timer.loop->now;
-    bool has_stopped_accepting = server->shared.listeners == 0;
-    if (has_stopped_accepting && (server->shared.sessions == 0 || now >= server->drain_until)) {
-        updater_stop(&server->updater);
-        tell_workers(server, (struct message){.kind = MESSAGE_STOP});
-    } else {
-        timer_wake_by(&server->drain_timer, now + DRAIN_CHECK);
-    }
+    if (!is_stopping(server))
+        systemd_notify("READY=1");
+    control_finish(server->control, ORDER_RELOAD, EXIT_SUCCESS, "reloaded the settings");
 }
 
-static void begin_drain(struct server *server)
+static int reload(struct server *server)
 {
-    instant now = server->drain_timer.loop->now;
-    server->drain_until =
-        instant_after(now, server->updater.current->routing.settings->listen.drain_timeout);
-    listen_address_release(&server->updater.first->settings->listen.address);
-    tell_workers(server, (struct message){.kind = MESSAGE_DRAIN});
-    timer_wake_by(&server->drain_timer, now);
+    systemd_notify("RELOADING=1");
+    if (updater_reload(&server->updater))
+        return server->updater.pending != nullptr ? CONTROL_LATER : EXIT_SUCCESS;
+    systemd_notify("READY=1");
+    return EXIT_BAD_SETTINGS;
+}
+
+static int obey(void *owner, enum order order)
+{
+    struct server *server = owner;
+    if (is_stopping(server)) {
+        message("it is already stopping");
+        return order == ORDER_DRAIN ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
+    if (order == ORDER_RELOAD)
+        return reload(server);
+    message("moving clients off");
+    updater_end_waiting(&server->updater);
+    drain_move_off(&server->drain);
+    return CONTROL_LATER;
+}
+
+static void on_moved_off(void *owner)
+{
+    control_finish(((struct server *)owner)->control, ORDER_DRAIN, EXIT_SUCCESS,
+                   "no idle client is left");
+}
+
+static void on_drained(void *owner)
+{
+    updater_stop(&((struct server *)owner)->updater);
+}
+
+static void begin_stopping(struct server *server)
+{
+    systemd_notify("STOPPING=1");
+    control_stop(server->control);
+    if (!server->shared.has_inherited_socket)
+        listen_address_release(&server->updater.first->settings->listen.address);
+    drain_to_stop(&server->drain, server->updater.current->routing.settings->listen.drain_timeout);
     message("draining");
 }
 
 static void on_signal(evutil_socket_t number, short, void *argument)
 {
     struct server *server = argument;
-    server->drain_timer.loop->now = clock_now();
+    server->workers[0]->loop.now = clock_now();
     if (number == SIGHUP) {
-        if (is_ready(server))
-            updater_reload(&server->updater);
-    } else if (is_ready(server)) {
-        begin_drain(server);
+        if (!is_stopping(server))
+            reload(server);
+    } else if (!is_stopping(server)) {
+        begin_stopping(server);
     } else {
         message("second signal: exiting at once");
         _exit(EXIT_SUCCESS);
@@ -116,17 +154,20 @@ static void make_workers(struct server *server, const struct settings_sources *s
         worker_take_snapshot(server->workers[i], snapshot_hold(server->updater.current));
 }
 
-static void take_control(struct server *server, int admin_socket)
+static void take_control(struct server *server, const struct sockets *sockets)
 {
     struct loop *loop = &server->workers[0]->loop;
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++) {
         evsignal_assign(&server->signals[i], loop->base, SIGNALS[i], on_signal, server);
         event_add(&server->signals[i], nullptr);
     }
-    timer_open(&server->drain_timer, loop, (struct waker){check_drain, server});
-    if (admin_socket >= 0)
+    drain_open(&server->drain, loop, &server->shared, (struct waker){on_moved_off, server},
+               (struct waker){on_drained, server});
+    server->updater.reloaded = (struct waker){on_reloaded, server};
+    server->control = control_new(loop, sockets->control, (struct control_handler){obey, server});
+    if (sockets->admin >= 0)
         server->admin =
-            admin_new(loop, admin_socket, (struct admin_source){write_metrics, is_ready, server});
+            admin_new(loop, sockets->admin, (struct admin_source){write_metrics, is_ready, server});
 }
 
 static void finish(struct server *server)
@@ -142,7 +183,8 @@ static void finish(struct server *server)
                 shared->cut == 1 ? "" : "s");
     for (size_t i = 0; i < COUNT_OF(SIGNALS); i++)
         event_del(&server->signals[i]);
-    timer_close(&server->drain_timer);
+    drain_close(&server->drain);
+    control_free(server->control);
     admin_free(server->admin);
     listen_address_release(&server->updater.first->settings->admin.address);
     updater_close(&server->updater);
@@ -160,9 +202,30 @@ static void serve(struct server *server)
 {
     for (int i = 1; i < server->shared.worker_count; i++)
         must_start(process_start_thread(&server->threads[i], worker_run, server->workers[i]));
-    message("listening on %s", server->updater.first->settings->listen.address.text);
+    message("listening on %.*s%s", (int)server->address.length, server->address.data,
+            server->shared.has_inherited_socket ? ", from systemd" : "");
+    systemd_notify("READY=1");
     worker_run(server->workers[0]);
     finish(server);
+}
+
+static bool open_listeners(struct server *server, const struct address *address, int *sockets)
+{
+    if (server->shared.has_inherited_socket)
+        return listen_sockets_inherit(sockets, server->shared.worker_count, &server->address);
+    buffer_add(&server->address, text_of(address->text));
+    return listen_sockets_open(address, "listen.address", sockets, server->shared.worker_count);
+}
+
+static bool open_sockets(struct server *server, const struct settings_sources *sources,
+                         const struct settings *settings, struct sockets *sockets)
+{
+    if (!open_listeners(server, &settings->listen.address, sockets->for_workers) ||
+        (settings->admin.address.kind != ADDRESS_OFF &&
+         !listen_sockets_open(&settings->admin.address, "admin.address", &sockets->admin, 1)))
+        return false;
+    sockets->control = control_listen(control_keys_of(sources, settings));
+    return sockets->control >= 0;
 }
 
 int server_run(const struct settings_sources *sources)
@@ -175,20 +238,18 @@ int server_run(const struct settings_sources *sources)
         return EXIT_BAD_SETTINGS;
     const struct settings *settings = first->settings;
     int count = settings->listen.workers > 0 ? settings->listen.workers : process_cpus();
-    struct server server = {.shared.worker_count = count, .drain_until = NEVER};
-    int *sockets = must(calloc((size_t)count, sizeof *sockets));
-    int admin_socket = -1;
-    bool listens =
-        listen_sockets_open(&settings->listen.address, "listen.address", sockets, count) &&
-        (settings->admin.address.kind == ADDRESS_OFF ||
-         listen_sockets_open(&settings->admin.address, "admin.address", &admin_socket, 1));
+    struct server server = {
+        .shared = {.worker_count = count, .has_inherited_socket = systemd_socket_count() > 0}};
+    struct sockets sockets = {.for_workers = must(calloc((size_t)count, sizeof(int))), .admin = -1};
+    bool listens = open_sockets(&server, sources, settings, &sockets);
     if (listens) {
-        make_workers(&server, sources, first, sockets);
-        take_control(&server, admin_socket);
+        make_workers(&server, sources, first, sockets.for_workers);
+        take_control(&server, &sockets);
         serve(&server);
     } else {
         configuration_release(first);
     }
-    free(sockets);
+    free(sockets.for_workers);
+    buffer_free(&server.address);
     return listens ? EXIT_SUCCESS : EXIT_FAILURE;
 }

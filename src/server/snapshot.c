@@ -8,12 +8,13 @@ static struct destination describe(const struct configuration *configuration, si
     const struct endpoint *endpoint = &settings->upstream.url.items[url];
     enum host_header host = settings->upstream.host_header;
     enum x_forwarded x_forwarded = settings->upstream.x_forwarded;
+    const struct credentials *tls = &configuration->credentials.items[UPSTREAM_CREDENTIALS];
     return (struct destination){
         .dns = configuration->names.items[url],
         .target.url = *endpoint,
         .dial = {.timeout = settings->upstream.connect_timeout,
-                 .tls = endpoint->tls ? configuration->upstream_tls : nullptr,
-                 .trust = endpoint->tls ? configuration->serial : 0},
+                 .tls = endpoint->tls ? tls->context : nullptr,
+                 .trust = endpoint->tls ? tls->serial : 0},
         .replace_host = host == HOST_HEADER_AUTO ? endpoint->tls : host == HOST_HEADER_UPSTREAM,
         .x_forwarded =
             x_forwarded == X_FORWARDED_AUTO ? !endpoint->tls : x_forwarded == X_FORWARDED_ON};

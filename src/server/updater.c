@@ -7,6 +7,7 @@
 #include "base/process.h"
 
 static constexpr size_t MAX_BUFFERED_AUTO = 256 * 1024 * 1024;
+static constexpr duration RENEWAL_GAP = 2 * SECOND;
 
 static size_t max_buffered(const struct limits *limits)
 {
@@ -26,11 +27,21 @@ static size_t max_waiting(const struct shared *shared, const struct limits *limi
     return (size_t)greatest(least(limits->max_connections, descriptors), 0) * 3 / 4;
 }
 
-static void apply_shared_settings(struct shared *shared, const struct settings *settings)
+static void apply_shared_settings(const struct updater *updater, const struct settings *settings)
 {
+    struct shared *shared = updater->shared;
     shared->quota.limit = (int64_t)max_buffered(&settings->limits);
     gate_configure(shared->gate, settings->budget, settings->breaker, clock_now());
-    gate_limit_waiting(shared->gate, max_waiting(shared, &settings->limits));
+    gate_limit_waiting(shared->gate,
+                       updater->has_ended_waiting ? 0 : max_waiting(shared, &settings->limits));
+}
+
+/* Without files to watch, an idle process never wakes. */
+static void watch_certificates(struct updater *updater)
+{
+    VECTOR_EACH(credentials, &updater->current->configuration->credentials)
+        if (credentials_have_files(credentials))
+            timer_wake_by(&updater->renewal_timer, updater->renewal_timer.loop->now + RENEWAL_GAP);
 }
 
 static void publish(struct updater *updater, struct configuration *configuration)
@@ -53,10 +64,12 @@ static bool finish_reload(struct updater *updater)
         return false;
     updater->pending = nullptr;
     updater->reloads++;
-    apply_shared_settings(updater->shared, pending->settings);
+    apply_shared_settings(updater, pending->settings);
     publish(updater, pending);
     configuration_release(pending);
+    watch_certificates(updater);
     message("reloaded the settings");
+    updater->reloaded.wake(updater->reloaded.owner);
     return true;
 }
 
@@ -90,6 +103,20 @@ static instant resolve(struct updater *updater, struct configuration *configurat
     return instant_after(clock_now(), configuration->settings->upstream.connect_timeout);
 }
 
+static void renew_certificates(void *owner)
+{
+    struct updater *updater = owner;
+    struct configuration *renewed = configuration_renew(
+        updater->current->configuration, ++updater->serial, updater->renewal_timer.loop->now);
+    if (renewed != nullptr) {
+        configuration_resolve(renewed, updater->resolver);
+        publish(updater, renewed);
+        configuration_release(renewed);
+        message("renewed the certificates");
+    }
+    watch_certificates(updater);
+}
+
 bool updater_open(struct updater *updater, const struct settings_sources *sources,
                   struct configuration *first, struct shared *shared, struct loop *loop)
 {
@@ -100,33 +127,43 @@ bool updater_open(struct updater *updater, const struct settings_sources *source
     if (!inbox_open(&updater->inbox, loop, on_message, updater))
         return false;
     timer_open(&updater->timer, loop, (struct waker){on_timer, updater});
+    timer_open(&updater->renewal_timer, loop, (struct waker){renew_certificates, updater});
     updater->resolver = dns_resolver_new(on_addresses_changed, updater);
     for (instant until = resolve(updater, first);
          !configuration_is_resolved(first) && clock_now() < until;)
         poll(nullptr, 0, 1);
-    apply_shared_settings(shared, first->settings);
+    apply_shared_settings(updater, first->settings);
     updater->current = snapshot_new(first, shared);
+    watch_certificates(updater);
     return true;
 }
 
-void updater_reload(struct updater *updater)
+bool updater_reload(struct updater *updater)
 {
     struct configuration *loaded =
         configuration_new(settings_load(updater->sources), ++updater->serial);
     if (loaded == nullptr) {
         updater->failed_reloads++;
         message("reload failed: the old settings stay in force");
-        return;
+        return false;
     }
     settings_name_restarts(updater->first->settings, loaded->settings);
     updater->pending_until = resolve(updater, loaded);
     configuration_release(updater->pending);
     updater->pending = loaded;
     finish_reload(updater);
+    return true;
+}
+
+void updater_end_waiting(struct updater *updater)
+{
+    updater->has_ended_waiting = true;
+    apply_shared_settings(updater, updater->current->routing.settings);
 }
 
 void updater_stop(struct updater *updater)
 {
+    timer_close(&updater->renewal_timer);
     updater->has_stopped = true;
     configuration_release(updater->pending);
     updater->pending = nullptr;

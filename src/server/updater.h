@@ -1,5 +1,5 @@
-/* Keeps the workers' snapshot current: after a reload, and when a name's addresses change. It runs
- * on the first worker's loop. */
+/* Keeps the workers' snapshot current: after a reload, and when a certificate or a name's addresses
+ * change. It runs on the first worker's loop. */
 #ifndef RETRYD_SERVER_UPDATER_H
 #define RETRYD_SERVER_UPDATER_H
 
@@ -12,13 +12,14 @@ struct updater {
     struct dns_resolver *resolver;
     struct inbox inbox;
     struct task task;
-    struct timer timer;
+    struct timer timer, renewal_timer;
+    struct waker reloaded;         /* the owner sets it */
     struct configuration *first;   /* its addresses and workers hold until a restart */
     struct configuration *pending; /* loaded, and waiting for its names */
     instant pending_until;
     struct snapshot *current;
     uint64_t serial, reloads, failed_reloads;
-    bool has_stopped;
+    bool has_stopped, has_ended_waiting;
 };
 
 /* Takes over the configuration, and waits up to connect_timeout for its names. False, with errno,
@@ -26,7 +27,12 @@ struct updater {
 [[nodiscard]] bool updater_open(struct updater *updater, const struct settings_sources *sources,
                                 struct configuration *first, struct shared *shared,
                                 struct loop *loop);
-void updater_reload(struct updater *updater);
+
+/* False if the settings are bad. Good ones take effect once `pending` is nullptr. */
+bool updater_reload(struct updater *updater);
+
+/* From now on no request waits for the service to come back, whatever is reloaded. */
+void updater_end_waiting(struct updater *updater);
 
 /* It posts nothing more to the workers. */
 void updater_stop(struct updater *updater);

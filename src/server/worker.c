@@ -1,8 +1,14 @@
 #include "server/worker.h"
 
 #include "base/memory.h"
+#include "net/acceptor.h"
+#include "net/tcp.h"
 #include "proxy/exchange.h"
 #include "report/breaker_log.h"
+
+/* By then the idle clients have had their grace, and been closed. */
+static constexpr duration IDLE_CLIENTS_GONE = 2 * DRAIN_GRACE;
+static constexpr duration STAND_IN_CHECK = 5 * MILLISECOND;
 
 static void deliver_wake(struct worker *worker, uint64_t ticket)
 {
@@ -29,20 +35,69 @@ static void on_gate_due(void *owner)
     proxy_watch_gate(&worker->proxy, gate);
 }
 
+static void configure_sessions(struct sessions *sessions, const struct snapshot *snapshot)
+{
+    sessions->context.limits = &snapshot->routing.settings->limits;
+    sessions->context.allows_http2 = snapshot->routing.settings->listen.http2;
+    sessions->tls = snapshot->configuration->credentials.items[LISTENER_CREDENTIALS].context;
+}
+
 void worker_take_snapshot(struct worker *worker, struct snapshot *snapshot)
 {
     struct proxy *proxy = &worker->proxy;
     struct view *old = proxy->view;
     proxy->view = view_new(&proxy->views, &snapshot->routing);
-    worker->sessions.context.limits = &snapshot->routing.settings->limits;
-    worker->sessions.context.allows_http2 = snapshot->routing.settings->listen.http2;
-    worker->sessions.tls = snapshot->configuration->client_tls;
+    configure_sessions(&worker->sessions, snapshot);
+    configure_sessions(&worker->latecomers, snapshot);
     if (old != nullptr)
         view_release(old);
     /* Those that wait follow it. */
     for (size_t ticket = 0; ticket < proxy->tickets.slots.count; ticket++)
         ticket_wake(&proxy->tickets, ticket);
     proxy_watch_gate(proxy, worker->shared->gate);
+}
+
+static void begin_draining(struct sessions *sessions)
+{
+    sessions->context.is_draining = true;
+    sessions->context.drain_began = sessions->loop->now;
+    sessions_wake(sessions);
+}
+
+static void on_moved_off(void *owner)
+{
+    ((struct worker *)owner)->shared->moving_off--;
+}
+
+static void check_stand_in(void *owner)
+{
+    struct worker *worker = owner;
+    if (LIST_EMPTY(&worker->sessions.all))
+        worker->shared->standing_in--;
+    else
+        timer_wake_by(&worker->stand_in_timer, worker->loop.now + STAND_IN_CHECK);
+}
+
+/* Most drains are over within the pause, and a latecomer could only make them longer. */
+static void stand_in(struct worker *worker)
+{
+    acceptor_pause(worker->socket, worker->loop.now + IDLE_CLIENTS_GONE);
+    begin_draining(&worker->sessions);
+    begin_draining(&worker->latecomers);
+    worker->arrivals = &worker->latecomers;
+    check_stand_in(worker);
+}
+
+static void stop_accepting(struct worker *worker)
+{
+    if (worker->arrivals == &worker->latecomers) {
+        /* What is in the queue belongs to the next process. */
+        acceptor_pause(worker->socket, NEVER);
+        worker->shared->cut += sessions_cut(&worker->sessions);
+    } else {
+        begin_draining(&worker->sessions);
+    }
+    listener_stop(worker->listener);
 }
 
 static void on_message(void *owner, const struct message *message)
@@ -59,11 +114,16 @@ static void on_message(void *owner, const struct message *message)
         worker_take_snapshot(worker, message->snapshot);
         loop_note_work(&worker->loop);
         break;
-    case MESSAGE_DRAIN:
-        worker->sessions.context.is_draining = true;
-        worker->sessions.context.drain_began = worker->loop.now;
-        listener_stop(worker->listener);
-        sessions_wake(&worker->sessions);
+    case MESSAGE_MOVE_OFF:
+        begin_draining(&worker->sessions);
+        proxy_watch_gate(&worker->proxy, worker->shared->gate);
+        timer_wake_by(&worker->move_off_timer, worker->loop.now + IDLE_CLIENTS_GONE);
+        break;
+    case MESSAGE_STAND_IN:
+        stand_in(worker);
+        break;
+    case MESSAGE_STOP_ACCEPTING:
+        stop_accepting(worker);
         break;
     default:
         event_base_loopbreak(worker->loop.base);
@@ -73,13 +133,17 @@ static void on_message(void *owner, const struct message *message)
 static void on_starved(void *owner, const void *key)
 {
     const struct shared *shared = ((struct worker *)owner)->shared;
-    for (int i = 0; i < shared->worker_count; i++)
-        inbox_post(shared->inboxes[i], (struct message){.kind = MESSAGE_YIELD, .key = key});
+    inbox_post_all(shared->inboxes, shared->worker_count,
+                   (struct message){.kind = MESSAGE_YIELD, .key = key});
 }
 
 static void on_accepted(void *owner, struct accepted accepted)
 {
-    session_start(&((struct worker *)owner)->sessions, accepted);
+    struct worker *worker = owner;
+    /* The first ones connected before the listener had the options to pass on. */
+    if (worker->shared->has_inherited_socket && worker->loop.now < worker->started + SECOND)
+        tcp_prepare(accepted.fd);
+    session_start(worker->arrivals, accepted);
 }
 
 /* Idle connections to the service are the descriptors that can be spared. */
@@ -118,6 +182,10 @@ struct worker *worker_new(struct shared *shared, int index, int socket)
         return nullptr;
     }
     timer_open(&worker->proxy.gate_timer, loop, (struct waker){on_gate_due, worker});
+    timer_open(&worker->move_off_timer, loop, (struct waker){on_moved_off, worker});
+    timer_open(&worker->stand_in_timer, loop, (struct waker){check_stand_in, worker});
+    worker->latecomers = worker->sessions;
+    worker->arrivals = &worker->sessions;
     shared->inboxes[index] = &worker->inbox;
     shared->listeners++;
     return worker;
@@ -126,11 +194,12 @@ struct worker *worker_new(struct shared *shared, int index, int socket)
 void *worker_run(void *owner)
 {
     struct worker *worker = owner;
+    worker->started = clock_now();
     worker->listener = listener_new(
         &worker->loop, worker->socket,
         (struct listener_events){on_accepted, on_accept_paused, on_accept_stopped, worker});
     event_base_dispatch(worker->loop.base);
-    worker->shared->cut += sessions_cut(&worker->sessions);
+    worker->shared->cut += sessions_cut(&worker->sessions) + sessions_cut(&worker->latecomers);
     probes_cancel(&worker->probes);
     listener_free(worker->listener);
     view_release(worker->proxy.view);
@@ -141,6 +210,8 @@ void worker_free(struct worker *worker)
 {
     VECTOR_FREE(&worker->proxy.tickets.slots);
     timer_close(&worker->proxy.gate_timer);
+    timer_close(&worker->move_off_timer);
+    timer_close(&worker->stand_in_timer);
     inbox_close(&worker->inbox);
     loop_close(&worker->loop);
     free(worker);

@@ -14,6 +14,10 @@ struct worker {
     int socket;
     struct listener *listener;
     struct sessions sessions;
+    struct sessions latecomers; /* accepted while standing in for the next process */
+    struct sessions *arrivals;  /* one of those two */
+    struct timer move_off_timer, stand_in_timer;
+    instant started;
     struct proxy proxy;
     struct probes probes;
 };

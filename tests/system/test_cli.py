@@ -8,7 +8,7 @@ import pytest
 from harness import BINARY, PATIENCE, SOURCE_ROOT
 from harness.checking import UPSTREAM, check, values_of
 
-COMMANDS = ["check", "probe", "delays", "simulate"]
+COMMANDS = ["check", "probe", "reload", "drain", "delays", "simulate"]
 
 
 def test_the_help_lists_every_command(retryd):

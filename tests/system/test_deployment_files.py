@@ -1,13 +1,14 @@
 """What docker/ and docs/operating.md say, against the binary and its tables."""
 
 import configparser
+import os
 import re
 import subprocess
 
 import pytest
 import yaml
 
-from harness import BINARY, SANITIZED, SOURCE_ROOT, addresses, wait_until
+from harness import BINARY, PATIENCE, SANITIZED, SOURCE_ROOT, Sidecar, addresses, wait_until
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="runs once, on the plain build")
 
@@ -78,6 +79,8 @@ def test_the_inbound_pod_routes_through_retryd_and_has_time_to_drain(manifest):
     [port] = objects["Service"]["spec"]["ports"]
     assert settings["listen"]["address"] == f":{port['targetPort']}"
     assert settings["upstream"]["url"].endswith(f":{service['readinessProbe']['httpGet']['port']}")
+    hook = pod["initContainers"][0]["lifecycle"]["preStop"]["exec"]["command"]
+    assert hook == ["/usr/bin/retryd", "drain"]
     needed = (service["lifecycle"]["preStop"]["sleep"]["seconds"] +
               int(settings["listen"]["drain_timeout"].removesuffix("s")))
     assert pod["terminationGracePeriodSeconds"] > needed
@@ -123,3 +126,25 @@ def test_the_images_root_is_small_and_complete(tmp_path):
     subprocess.run(["unshare", "--map-root-user", f"--root={root}", "/usr/bin/retryd", "check",
                     "-c", "/etc/retryd/retryd.ini", "--upstream", "https://api.example.com"],
                    check=True)
+
+
+def test_reload_and_drain_work_in_the_images_root_when_it_is_read_only(tmp_path, free_port, cleanup,
+                                                                       upstream):
+    root = tmp_path / "root"
+    subprocess.run([SOURCE_ROOT / "docker/make-root", BINARY, root], check=True)
+    (root / "proc").mkdir()
+    container = ["unshare", "--map-root-user", "--mount", "sh", "-ec",
+                 'mount --bind -o ro "$0" "$0"; mount --rbind /proc "$0/proc"; '
+                 'exec unshare --root="$0" "$@"', root, "/usr/bin/retryd"]
+    if subprocess.run([*container, "--version"]).returncode != 0:
+        pytest.skip("this user may not mount in a namespace")
+    address = ("127.0.0.1", free_port())
+    env = {"RETRYD_CONFIG": "/etc/retryd/retryd.ini", "RETRYD_UPSTREAM_URL": upstream.url,
+           "RETRYD_LISTEN_ADDRESS": addresses.spell(address)}
+    sidecar = Sidecar(container, env, address, tmp_path)
+    cleanup.callback(sidecar.stop)
+    sidecar.wait_for_stderr("listening on")
+    for command in "reload", "drain":
+        subprocess.run([*container, command], env={"PATH": os.environ["PATH"], **env}, check=True,
+                       timeout=PATIENCE)
+    assert "reloaded" in sidecar.stderr and sidecar.get().field("Connection") == "close"

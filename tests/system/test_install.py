@@ -57,10 +57,12 @@ def test_from_a_tarball(install, expect_it_retries, tmp_path):
                  for path in SOURCE_ROOT.glob("etc/scenarios/*.ini")}
     assert files_in(prefix) == scenarios | {
         "bin/retryd", "etc/retryd/retryd.ini", "lib/systemd/system/retryd.service",
+        "lib/systemd/system/retryd.socket", "share/doc/retryd/dashboard.json",
         "share/doc/retryd/alerts.yml", "share/doc/retryd/retryd.ini", "share/man/man1/retryd.1"}
     unit = prefix / "lib/systemd/system/retryd.service"
     assert f"RETRYD_CONFIG={prefix}/etc/retryd/retryd.ini\n" in unit.read_text()
-    assert "retryd.service" not in run(f"systemd-analyze verify --man=no {unit}", tmp_path)
+    verdict = run(f"systemd-analyze verify --man=no {unit} {unit.with_suffix('.socket')}", tmp_path)
+    assert "retryd.s" not in verdict
 
 
 @pytest.mark.skipif(not (SOURCE_ROOT / ".git").exists(), reason="this is not a git checkout")

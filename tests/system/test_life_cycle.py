@@ -80,6 +80,16 @@ def test_a_signal_closes_idle_clients_and_finishes_the_rest(start_sidecar, upstr
     assert sidecar.wait() == 0
 
 
+def test_a_long_idle_client_still_gets_its_grace(sidecar):
+    client = sidecar.connect()
+    client.get()
+    assert client.is_silent(0.6)
+    sidecar.signal(signal.SIGTERM)
+    sidecar.wait_for_stderr("draining")
+    response = client.post("/", b"5 EUR")
+    assert (response.status, response.field("Connection")) == (200, "close")
+
+
 def test_retries_go_on_during_the_drain(sidecar, upstream):
     gate = Gate()
     upstream.plays(gate.then(reply(503)), reply(503), reply(200))

@@ -1,8 +1,9 @@
-"""SIGTERM as a container gets it: under load, and as PID 1."""
+"""The end of a pod: its preStop hook, and SIGTERM under load and as PID 1."""
 
 import os
 import signal
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,43 @@ def test_sigterm_under_load_loses_nothing_in_flight(start_sidecar, upstream):
         client.result()
     assert answers == {request.body: (200, request.body) for request in upstream.received}
     assert len(parse_log(sidecar.stdout)) == len(answers)
+
+
+def test_a_pod_leaves_under_keep_alive_load_and_no_request_fails(start_sidecar, start_upstream,
+                                                                 retryd):
+    """As with kube-proxy, only new connections follow `routed`. The service has no sleep here."""
+    def work(number):
+        client = routed.connect()
+        for turn in range(5000):
+            if done.wait(0.005):
+                return
+            response = client.post("/", f"{number}-{turn}".encode())
+            statuses.append(response.status)
+            if response.field("Connection") == "close":
+                client.close()
+                client = routed.connect()
+
+    services = [start_upstream(), start_upstream()]
+    leaving, staying = (start_sidecar(to=service) for service in services)
+    routed, statuses, done = leaving, [], threading.Event()
+    idle = leaving.connect()
+    idle.get()
+    clients = [in_background(work, number) for number in range(6)]
+    try:
+        services[0].wait_for(60)
+        routed = staying
+        assert retryd("drain", *leaving.process.args[1:]).returncode == 0
+        assert not idle.is_silent(0.001) and idle.has_ended()
+        services[0].close()
+        services[1].wait_for(len(services[1].received) + 60)
+        leaving.signal(signal.SIGTERM)
+        assert leaving.wait() == 0
+    finally:
+        done.set()
+    for client in clients:
+        client.result()
+    assert set(statuses) == {200}
+    assert len(statuses) + 1 == sum(len(service.received) for service in services)
 
 
 def test_what_the_drain_cuts_is_logged(start_sidecar, upstream, cleanup):
