@@ -133,7 +133,7 @@ static bool is_down_to_last_attempt(const struct call *call)
            call->attempts + 1 == call->policy->retry.max_attempts;
 }
 
-static void park(struct call *call, struct backlog *backlog, instant since)
+static void park(struct call *call, struct backlog *backlog, instant since, bool is_latecomer)
 {
     struct gate *gate = call->plan->gate;
     admission_leave(call);
@@ -142,16 +142,18 @@ static void park(struct call *call, struct backlog *backlog, instant since)
     call->unreached = 0;
     call->backlog = backlog;
     call->waiter.backoff = &call->policy->backoff;
+    call->waiter.is_latecomer = is_latecomer;
     call->waiter.deadline = call->deadline;
     call->waiter.has_one_attempt_left = is_down_to_last_attempt(call);
     backlog_join(call->backlog, &call->waiter, since, call->attempts, &gate->random);
 }
 
-static void join_backlog(struct call *call)
+static void join_backlog(struct call *call, bool is_latecomer)
 {
     const struct plan *plan = call->plan;
     call->wait_began = least(call->wait_began, plan->gate->now);
-    park(call, gate_backlog(plan->gate, plan->endpoints, plan->endpoint_count), call->wait_began);
+    park(call, gate_backlog(plan->gate, plan->endpoints, plan->endpoint_count), call->wait_began,
+         is_latecomer);
 }
 
 void admission_move(struct call *call, instant now)
@@ -165,7 +167,7 @@ void admission_move(struct call *call, instant now)
         admission_leave(call);
     else if (!waits_for_pause(call) &&
              !backlog_is_for(call->backlog, plan->endpoints, plan->endpoint_count))
-        join_backlog(call);
+        join_backlog(call, false);
     gate_unlock(plan->gate);
 }
 
@@ -191,7 +193,7 @@ static struct admission ask_while_all_are_open(struct call *call, bool is_probe)
     if (!endpoint_set_is_empty(&call->unavailable))
         return refuse(STOP_UPSTREAM);
     if (may_wait(call)) {
-        join_backlog(call);
+        join_backlog(call, false);
         return stay_queued(call);
     }
     bool is_new =
@@ -215,6 +217,18 @@ static instant save_last_attempt(const struct call *call)
     return now < ends ? least(ends, now + backoff->base) : 0;
 }
 
+static bool should_give_way(const struct call *call)
+{
+    const struct plan *plan = call->plan;
+    struct gate *gate = plan->gate;
+    if (!gate->is_pressed || call->parked != PARKED_NEVER || !call_is_fresh(call) ||
+        call->client_closed || gate_count_waiting(gate) >= gate->waiting_most)
+        return false;
+    const struct backlog *backlog = gate_backlog(gate, plan->endpoints, plan->endpoint_count);
+    return backlog_is_pressed(backlog) &&
+           backlog_time_to_clear(backlog) < (call->deadline - gate->now) / 2;
+}
+
 static struct admission ask_under_lock(struct call *call)
 {
     bool is_parked = call->parked == PARKED_NOW;
@@ -227,6 +241,10 @@ static struct admission ask_under_lock(struct call *call)
         return refuse(reason_not_to_wait(call));
     if (!balance_has(call, BREAKER_CLOSED))
         return ask_while_all_are_open(call, is_probe);
+    if (should_give_way(call)) {
+        join_backlog(call, true);
+        return stay_queued(call);
+    }
     instant look_again = !is_parked && is_down_to_last_attempt(call) ? save_last_attempt(call) : 0;
     if (look_again != 0)
         return wait_until(look_again);
@@ -292,7 +310,7 @@ static struct admission meet_pause(struct call *call, struct pause *pause)
     instant earliest = pause->is_scouted ? gate->now : greatest(gate->now, pause->until);
     if (earliest < patience_ends(call) && !call->client_closed &&
         gate_count_waiting(gate) < gate->waiting_most) {
-        park(call, backlog, gate->now);
+        park(call, backlog, gate->now, false);
         return wait_until(patience_ends(call));
     }
     return call_is_fresh(call) || earliest == gate->now ? go(NO_ENDPOINT)
@@ -334,7 +352,8 @@ struct admission admission_ask(struct call *call, instant now)
         if (admission.verdict != ADMIT_GO)
             return admission;
     }
-    if (call->parked != PARKED_NOW && call->unreached == 0 && !is_down_to_last_attempt(call)) {
+    if (call->parked != PARKED_NOW && call->unreached == 0 && !is_down_to_last_attempt(call) &&
+        !gate->is_pressed) {
         int trial = now >= gate->trial_due && balance_has(call, BREAKER_CLOSED)
                         ? visit_open_endpoints(call, now)
                         : NO_ENDPOINT;

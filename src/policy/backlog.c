@@ -105,7 +105,7 @@ void backlog_join(struct backlog *backlog, struct waiter *waiter, instant since,
     backlog->members++;
     heap_add(&backlog->by_age, (struct heap_entry){since, backlog->arrivals++, &waiter->by_age});
     heap_add(&backlog->by_attempts, (struct heap_entry){attempts, since, &waiter->by_attempts});
-    if (backlog->release.running) { /* it follows a reload */
+    if (backlog->release.running && !waiter->is_latecomer) { /* it follows a reload */
         backlog->release.count++;
         if (FIRST_WAITER(backlog, by_age) == waiter)
             set_pace(backlog);
@@ -171,6 +171,19 @@ void backlog_update(struct backlog *backlog, instant now)
     if (releasing && !backlog->release.running)
         start_release(backlog, now);
     backlog->release.running = releasing;
+}
+
+bool backlog_is_pressed(const struct backlog *backlog)
+{
+    auto release = &backlog->release;
+    return release->running && backlog->by_age.count > 0 && backlog->pause == nullptr &&
+           release->longest == release->shortest && release->unanswered > 0 &&
+           !FIRST_WAITER(backlog, by_age)->is_latecomer;
+}
+
+duration backlog_time_to_clear(const struct backlog *backlog)
+{
+    return backlog->release.longest / backlog->release.count * (int64_t)backlog->by_age.count;
 }
 
 static instant release_due(const struct backlog *backlog)

@@ -52,6 +52,12 @@ void backlog_note_success(struct backlog *backlog, const struct waiter *waiter, 
 /* Catches up with the time and the breakers, and tells the breakers that it needs them. */
 void backlog_update(struct backlog *backlog, instant now);
 
+/* Whether its release is against the clock, and the service has yet to answer some of it. A new
+ * request that went ahead could then cost an old one its deadline. */
+bool backlog_is_pressed(const struct backlog *backlog);
+/* How long it takes at most for all that wait now to be released. */
+duration backlog_time_to_clear(const struct backlog *backlog);
+
 instant backlog_due(const struct backlog *backlog);
 
 /* A waiter whose turn has come, or nullptr. */

@@ -154,8 +154,12 @@ void gate_unlock(struct gate *gate)
         else if (breaker->state == BREAKER_UNREACHABLE && !breaker->missed)
             trial_due = 0;
     }
-    for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next)
+    bool is_pressed = false;
+    for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next) {
         due = least(due, dismisses(gate, backlog) ? gate->now : backlog_due(backlog));
+        is_pressed |= backlog_is_pressed(backlog);
+    }
+    atomic_store_explicit(&gate->is_pressed, is_pressed, memory_order_release);
     atomic_store_explicit(&gate->trial_due, trial_due, memory_order_release);
     atomic_store_explicit(&gate->due, due, memory_order_release);
     pthread_mutex_unlock(&gate->lock);

@@ -24,6 +24,7 @@ static inline struct pause *pause_beside(struct answer_times *times)
 struct gate {
     _Atomic instant due;
     _Atomic instant trial_due; /* until then, no open breaker wants a trial or a probe */
+    _Atomic bool is_pressed;   /* some backlog is */
     _Atomic uint64_t rotation;
     _Atomic uint64_t turned_away; /* calls that could wait no longer */
     struct kinds kinds;

@@ -16,6 +16,7 @@ enum waiter_state : uint8_t {
 struct waiter {
     enum waiter_state state;
     bool has_one_attempt_left;
+    bool is_latecomer; /* it joined a release that was under way, though the service is up */
     uint64_t ticket;
     instant deadline;
     const struct backoff_rules *backoff;

@@ -31,6 +31,12 @@ BEFORE = {
     0.5: ((0.0611, 1.907), (0.0629, 1.919), (0.1789, 1.839), (0.4112, 1.492), (0.4325, 1.399)),
 }
 
+# Two restarts that together outlast the deadline, by length and gap: the share that may fail at
+# each rate. No schedule under the peak limit loses less than 17% of the second kind, or about 1.5%
+# of the first at the quietest rate.
+PAST_THE_DEADLINE = {(15, 1): {0.5: 0.035},
+                     (19, 1): dict(zip(RATES, (0.24, 0.21, 0.19, 0.19, 0.19)))}
+
 
 @dataclass(frozen=True)
 class Limit:
@@ -73,11 +79,11 @@ def worst_load(run):
     return max(1 + sum(retries[n:n + width]) / sum(first[n:n + width]) for n in range(last))
 
 
-def closed_port(row, rate, faults, latency=Scenario.latency, spare=0):
+def closed_port(row, rate, faults, latency=Scenario.latency, spare=0, most=0.005):
     """Traffic goes on for as long again as the backlog can take."""
     scenario = Scenario(rate, faults[-1].end + faults[-1].length + 2, faults, post_share=0.5,
                         latency=latency, capacity=spare * rate)
-    yield Cell(row, scenario, (failures(0.005),))
+    yield Cell(row, scenario, (failures(most),))
     if rate == 200:
         peak = Limit(lambda run: run["peak_50ms"], 45, "peak {:.0f}")
         yield Cell(row, scenario, (peak,), "even")
@@ -88,10 +94,10 @@ def restarts(rate):
         for length in 2, 7, 15, 19:
             yield from closed_port(f"port closed for {length} s; {name}", rate,
                                    (Fault("refuse", START, length),), **service)
-        # Two long ones that are closer together than these are one outage past the deadline.
-        for length, gap in (2, 1), (7, 1), (7, 4), (12, 1), (15, 4), (19, 10):
+        for length, gap in (2, 1), (7, 1), (7, 4), (12, 1), (15, 1), (15, 4), (19, 1), (19, 10):
             faults = (Fault("refuse", START, length), Fault("refuse", START + length + gap, length))
             yield from closed_port(f"twice for {length} s, {gap} s apart; {name}", rate, faults,
+                                   most=PAST_THE_DEADLINE.get((length, gap), {}).get(rate, 0.005),
                                    **service)
 
 

@@ -13,7 +13,7 @@ def test_a_named_upstream_inherits_all_but_its_identity_and_the_print_loads_agai
                     "upstream.connect_timeout=2s", "budget.window=1m", "breaker.failures=3",
                     "Upstream.API.breaker.failures=5", "limits.idle_timeout=1m")
     values = values_of(checked)
-    expected = {"url": "https://a.test", "server_name": "", "connect_timeout": "2s",
+    expected = {"url": "https://a.test:443", "server_name": "", "connect_timeout": "2s",
                 "host_header": "auto", "budget.window": "1m", "breaker.failures": "5"}
     assert {key: values[f"upstream api.{key}"] for key in expected} == expected
     assert (values["breaker.failures"], values["route r.idle_timeout"]) == ("3", "1m")
@@ -23,7 +23,7 @@ def test_a_named_upstream_inherits_all_but_its_identity_and_the_print_loads_agai
 @pytest.mark.parametrize("assignments, complaint", [
     ("route.r.upstream=apo", "apo names no [upstream NAME] section; did you mean api?"),
     ("upstream.api.url=", "[upstream api] needs a url"),
-    ("upstream.api.url=http://localhost:8080", "upstream.api.url = localhost:8080 is retryd"),
+    ("upstream.api.url=http://localhost:8080", "api.url = http://localhost:8080 is retryd"),
     ("upstream.api.cert_file=a.pem", "upstream.api.cert_file needs its own upstream.key_file"),
     ("upstream.api.ratio=5%", "in an upstream; did you mean budget.ratio?"),
     ("upstream.api.deadline=1s", "deadline in [retry] holds for a route"),
