@@ -329,7 +329,8 @@ static struct admission ask_pause(struct call *call)
         return wait_until(patience_ends(call));
     if (state == WAITER_QUEUED)
         admission_leave(call);
-    stop_waiting(call);
+    else
+        stop_waiting(call);
     if (state == WAITER_DISMISSED)
         return refuse(STOP_RETRY_AFTER);
     return state == WAITER_PROBE ? go(NO_ENDPOINT) : meet_pause(call, pause);
