@@ -5,7 +5,7 @@
 
 #include "net/loop.h"
 
-enum order : char { ORDER_NONE, ORDER_DRAIN = 'd', ORDER_RELOAD = 'r' };
+enum order : char { ORDER_NONE = 0, ORDER_DRAIN = 'd', ORDER_RELOAD = 'r' };
 
 constexpr size_t CONTROL_ANSWER_MOST = 64 * 1024;
 constexpr int CONTROL_LATER = -1;

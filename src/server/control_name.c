@@ -21,7 +21,9 @@ static constexpr int OWN_USER = 4; /* outranks any likeness, which another user 
 
 static uint64_t add_string(uint64_t key, const char *string)
 {
-    return string != nullptr ? fingerprint_add(key, string, strlen(string) + 1) : key;
+    for (; string != nullptr && *string != '\0'; string++)
+        key = fingerprint_add(key, (unsigned char)*string);
+    return fingerprint_add(key, 0);
 }
 
 /* By its folder's identity: one path is different files in the containers of a pod, which share
@@ -34,10 +36,9 @@ static uint64_t add_path(uint64_t key, const char *path)
     struct stat folder = {};
     (void)stat(dirname(copy), &folder);
     free(copy);
-    const uint64_t identity[] = {folder.st_dev, folder.st_ino};
+    key = fingerprint_add(fingerprint_add(key, folder.st_dev), folder.st_ino);
     const char *slash = strrchr(path, '/');
-    return add_string(fingerprint_add(key, identity, sizeof identity),
-                      slash != nullptr ? slash + 1 : path);
+    return add_string(key, slash != nullptr ? slash + 1 : path);
 }
 
 static uint64_t origin_key(const struct settings_sources *sources)
@@ -128,7 +129,7 @@ static bool search_sockets(struct search *search)
         return false;
     }
     for (char line[512]; fgets(line, sizeof line, sockets) != nullptr;) {
-        line[strcspn(line, "\n")] = '\0';
+        *strchrnul(line, '\n') = '\0';
         const char *name = strstr(line, " " PREFIX);
         if (name != nullptr)
             consider(search, name + 1);

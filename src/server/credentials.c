@@ -21,7 +21,8 @@ static uint64_t fingerprint_files(const struct credentials *credentials)
             (void)stat(paths[i], &file);
         const int64_t facts[] = {(int64_t)file.st_dev, (int64_t)file.st_ino, file.st_size,
                                  file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
-        fingerprint = fingerprint_add(fingerprint, facts, sizeof facts);
+        for (size_t fact = 0; fact < COUNT_OF(facts); fact++)
+            fingerprint = fingerprint_add(fingerprint, (uint64_t)facts[fact]);
     }
     return fingerprint;
 }

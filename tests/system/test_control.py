@@ -155,7 +155,7 @@ def python_as(user, script, name):
 def test_only_its_own_user_and_root_are_obeyed(unprivileged):
     result = reload_as(65533, unprivileged)
     assert result.returncode == 1 and "another user" in result.stderr
-    script = "s.connect(name); print('connected'); s.send(b'r'); sys.stdout.buffer.write(s.recv(99))"
+    script = "s.connect(name); print('connected'); s.send(b'r'); print(end=s.recv(99).decode())"
     with python_as(65533, script, control_name(unprivileged)) as stranger:
         assert stranger.stdout.read() == b"connected\n"
     assert "reloaded" not in unprivileged.stderr

@@ -32,7 +32,7 @@ def activate(start_sidecar):
     return start
 
 
-def test_a_restart_under_load_with_a_stream_open_refuses_and_stalls_nobody(activate, held, upstream):
+def test_a_restart_under_load_with_a_stream_open_stalls_nobody(activate, held, upstream):
     gate = Gate()
     upstream.plays(by_target({"/stream": sequence(unfinished(b"a"), gate,
                                                   raw(chunk(b"b") + LAST_CHUNK))}))
