@@ -28,6 +28,10 @@ AC_DEFUN([RETRYD_NEEDS],
                      [AC_MSG_ERROR([$2 is missing: install the package $3])])])
 RETRYD_NEEDS([LIBEVENT], [libevent_extra >= 2.1.12 libevent_core], [libevent-dev])
 RETRYD_NEEDS([OPENSSL], [openssl >= 3.0], [libssl-dev])
+RETRYD_NEEDS([NGHTTP2], [libnghttp2], [libnghttp2-dev])
+dnl Distributions add its defences against floods to older versions, so the number says nothing.
+AC_CHECK_LIB([nghttp2], [nghttp2_option_set_max_continuations], [:],
+  [AC_MSG_ERROR([libnghttp2 lacks its limits on floods: update the package libnghttp2-dev])], [$NGHTTP2_LIBS])
 RETRYD_NEEDS([INIH], [inih], [libinih-dev])
 dnl inih has no call or macro that gives its version.
 AC_DEFINE_UNQUOTED([INIH_VERSION], ["$($PKG_CONFIG --modversion inih)"], [The version of inih])

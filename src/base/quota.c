@@ -7,6 +7,8 @@ static constexpr int64_t SLACK = 8 * 1024 * 1024;
 static int64_t ceiling_for(enum quota_use use, int64_t limit)
 {
     switch (use) {
+    case QUOTA_WINDOW:
+        return limit / 2;
     case QUOTA_BULK:
         return limit - limit / 8;
     case QUOTA_SMALL:

@@ -26,6 +26,7 @@ struct quota_share {
 
 /* What memory is wanted for. Each use leaves room for those after it. */
 enum quota_use : uint8_t {
+    QUOTA_WINDOW,  /* letting an HTTP/2 peer send more at once */
     QUOTA_BULK,    /* large bodies, kept failures, reading ahead */
     QUOTA_SMALL,   /* small bodies */
     QUOTA_HEAD,    /* there is room for some even under a tiny limit */

@@ -2,6 +2,7 @@
 
 #include <event2/event.h>
 #include <llhttp.h>
+#include <nghttp2/nghttp2.h>
 #include <openssl/crypto.h>
 #include <stdio.h>
 
@@ -11,5 +12,6 @@ void version_print()
     printf("libevent %s\n", event_get_version());
     printf("OpenSSL %s\n", OpenSSL_version(OPENSSL_VERSION_STRING));
     printf("llhttp %d.%d.%d\n", LLHTTP_VERSION_MAJOR, LLHTTP_VERSION_MINOR, LLHTTP_VERSION_PATCH);
+    printf("nghttp2 %s\n", nghttp2_version(0)->version_str);
     printf("inih %s\n", INIH_VERSION);
 }

@@ -252,6 +252,10 @@ void request_write_own_fields(const struct request *request, const struct forwar
     if (forwarding->x_forwarded)
         write_x_forwarded(request, forwarding, out);
     field_write_number(out, TEXT("Retryd-Attempt"), (uint64_t)forwarding->attempt);
-    field_write_number(out, TEXT("Retryd-Deadline-Ms"),
-                       (uint64_t)greatest(forwarding->time_left / MILLISECOND, 1));
+    if (request->grpc.is_call)
+        grpc_write_request(&request->grpc, forwarding->attempt, forwarding->time_left, out);
+    /* A gRPC call may outlast the deadline, and the next retryd would cut it at this. */
+    if (!request->grpc.is_call || request->deadline != NEVER)
+        field_write_number(out, TEXT("Retryd-Deadline-Ms"),
+                           (uint64_t)greatest(forwarding->time_left / MILLISECOND, 1));
 }

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "http/faults.h"
-#include "http/fields.h"
+#include "http/grpc.h"
 
 struct request {
     struct buffer head; /* the method, the target, and then the end-to-end fields as lines */
@@ -14,6 +14,7 @@ struct request {
     struct span path_and_query;
     struct span host, forwarded_for, request_id, traceparent; /* values; at 0 if there is none */
     duration deadline;                                        /* Retryd-Deadline-Ms, or NEVER */
+    struct grpc_request grpc;
     bool is_head, expects_continue, upgrade, accepts_trailers;
     bool has_host, has_length; /* the client sent that field */
     bool conditional, idempotency_key, forwarded_proto;
@@ -43,6 +44,13 @@ static inline struct text request_path(const struct request *request)
 {
     struct text rest = request_part(request, request->path_and_query);
     return text_split(&rest, '?');
+}
+
+/* The limit that the client itself has set, or NEVER. */
+static inline duration request_time_limit(const struct request *request)
+{
+    return request->grpc.is_call ? least(request->deadline, request->grpc.timeout)
+                                 : request->deadline;
 }
 
 static inline struct text request_field_lines(const struct request *request)

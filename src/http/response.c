@@ -55,16 +55,26 @@ void response_read(struct response *response, int status, struct text reason,
     }
 }
 
-static const char *own_reason_phrase(int status)
+struct text status_reason(int status)
 {
     static const struct {
         int status;
         const char *phrase;
     } phrases[] = {
         {200, "OK"},
+        {201, "Created"},
+        {204, "No Content"},
+        {206, "Partial Content"},
+        {304, "Not Modified"},
+        {400, "Bad Request"},
+        {401, "Unauthorized"},
+        {403, "Forbidden"},
+        {404, "Not Found"},
         {408, "Request Timeout"},
         {421, "Misdirected Request"},
+        {429, "Too Many Requests"},
         {431, "Request Header Fields Too Large"},
+        {500, "Internal Server Error"},
         {501, "Not Implemented"},
         {502, "Bad Gateway"},
         {503, "Service Unavailable"},
@@ -73,20 +83,36 @@ static const char *own_reason_phrase(int status)
     };
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
         if (phrases[i].status == status)
-            return phrases[i].phrase;
-    return "Bad Request";
+            return text_of(phrases[i].phrase);
+    return TEXT("");
 }
 
 void response_make(struct response *response, int status, struct text type, size_t length)
 {
-    begin(response, status, text_of(own_reason_phrase(status)));
+    begin(response, status, status_reason(status));
     char date[sizeof "Thu, 01 Jan 1970 00:00:00 GMT"];
     size_t date_length = strftime(date, sizeof date, "%a, %d %b %Y %H:%M:%S GMT",
                                   gmtime_r(&(time_t){time(nullptr)}, &(struct tm){}));
     field_write(&response->head, TEXT("Date"), (struct text){date, date_length});
     field_write(&response->head, TEXT("Content-Type"), type);
-    field_write_number(&response->head, TEXT("Content-Length"), length);
-    response->has_length = true;
+    response->has_length = length != LENGTH_UNKNOWN;
+    if (response->has_length)
+        field_write_number(&response->head, TEXT("Content-Length"), length);
+}
+
+bool response_remove_field(struct response *response, struct text name)
+{
+    size_t length = response->head.length;
+    field_remove(&response->head, response->reason_length, name);
+    return response->head.length < length;
+}
+
+void response_forbid_retry(struct response *response)
+{
+    response_remove_field(response, TEXT("x-should-retry"));
+    field_write(&response->head, TEXT("X-Should-Retry"), TEXT("false"));
+    if (response_remove_field(response, TEXT("stripe-should-retry")))
+        field_write(&response->head, TEXT("Stripe-Should-Retry"), TEXT("false"));
 }
 
 void response_write_own_fields(struct verdict verdict, struct buffer *out)

@@ -19,7 +19,11 @@ struct response {
 void response_read(struct response *response, int status, struct text reason,
                    const struct fields *fields);
 
-/* Starts a head of retryd's own, for a body of that type and length. */
+/* Empty for a status that is rare. */
+struct text status_reason(int status);
+
+/* Starts a head of retryd's own, for a body of that type and length, which may be LENGTH_UNKNOWN.
+ */
 void response_make(struct response *response, int status, struct text type, size_t length);
 
 /* Whether a body, even an empty one, follows such a head. */
@@ -38,10 +42,17 @@ static inline struct text response_field_lines(const struct response *response)
     return text_after(buffer_text(&response->head), response->reason_length);
 }
 
+/* Tells an SDK that has retries of its own not to add them to retryd's. */
+void response_forbid_retry(struct response *response);
+
+/* Returns whether there was such a field. */
+bool response_remove_field(struct response *response, struct text name);
+
 /* What retryd says of a final response. */
 struct verdict {
     int attempts;
     const char *stop_reason; /* "": none */
+    bool forbids_retry;      /* the client's own library should add no retries */
 };
 
 void response_write_own_fields(struct verdict verdict, struct buffer *out);

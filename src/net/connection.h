@@ -6,6 +6,7 @@
 #define RETRYD_NET_CONNECTION_H
 
 #include "http/faults.h"
+#include "http/protocol.h"
 #include "net/socket_queue.h"
 
 struct connection {
@@ -18,6 +19,7 @@ struct connection {
     bool watches_departure; /* set by the owner: a FIN or reset is news even while it does not read
                              */
     instant moved_at;       /* when a byte last came or went */
+    instant written_at;     /* when one last went, or began to wait */
     uint64_t written;       /* bytes that the kernel has taken */
     enum fault tls_fault;
 
@@ -49,6 +51,9 @@ void connection_close(struct connection *connection);
 
 /* Connected, and past any handshake. connection_fill is what moves a handshake on. */
 bool connection_is_ready(const struct connection *connection);
+
+/* What ALPN chose. */
+enum protocol connection_protocol(const struct connection *connection);
 
 /* Adds up to about `most` bytes to the input. Returns whether it did. */
 bool connection_fill(struct connection *connection, size_t most);

@@ -78,6 +78,7 @@ static size_t note_write(struct connection *connection, ssize_t result)
     if (result <= 0)
         return 0;
     connection->written += (size_t)result;
+    connection->written_at = connection->loop->now;
     if ((size_t)result >= BULK_MOVE)
         socket_queue_note(&connection->output_queue, connection->loop, connection->fd,
                           (size_t)result);
@@ -89,6 +90,8 @@ void socket_queue(struct connection *connection, struct text bytes)
 {
     if (connection->error != 0)
         return;
+    if (connection_is_flushed(connection))
+        connection->written_at = connection->loop->now;
     buffer_add(&connection->output, bytes);
     connection->loop->queued += bytes.length;
 }

@@ -85,6 +85,16 @@ void connection_start_tls(struct connection *connection, SSL *tls)
         note_stop(connection, SSL_do_handshake(tls));
 }
 
+enum protocol connection_protocol(const struct connection *connection)
+{
+    const unsigned char *name = nullptr;
+    unsigned length = 0;
+    if (connection->tls != nullptr)
+        SSL_get0_alpn_selected(connection->tls, &name, &length);
+    return text_equals((struct text){(const char *)name, length}, TEXT("h2")) ? PROTOCOL_HTTP2
+                                                                              : PROTOCOL_HTTP1;
+}
+
 bool connection_tls_is_ready(const struct connection *connection)
 {
     return SSL_is_init_finished(connection->tls) == 1;

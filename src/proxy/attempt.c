@@ -8,6 +8,8 @@ static constexpr size_t KEPT_FAILURE_MOST = 1024 * 1024;
 /* A retry waits no longer than this for the end of that body; its connection then holds the rest.
  */
 static constexpr duration GATHER_FAILURE_FOR = SECOND;
+/* A gRPC error may follow its head at once, and is retried only if that has not been relayed. */
+static constexpr duration HOLD_GRPC_HEAD_FOR = 10 * MILLISECOND;
 static constexpr duration INVITE_AFTER = SECOND;
 
 static_assert(sizeof(struct attempt) <= PIECE_SIZE, "an attempt fits a piece of the freelist");
@@ -24,13 +26,16 @@ struct attempt *attempt_new(struct request_context *context, struct view *view,
                                          settings->upstream.reuse == SHARING_ALWAYS,
                                      .affinity = &context->client->client->affinity,
                                      .waker = context->client->waker};
-    struct service_pool *pool = view_pools(view, destination)->http1;
+    struct service_pool *pool =
+        view_pools(view, destination)
+            ->by_protocol[protocol_for(&context->client->request, settings->upstream.protocol)];
     struct attempt *attempt = freelist_take(freelist);
     *attempt = (struct attempt){.destination = destination,
                                 .service = pool->ops->open(pool, &options),
                                 .number = step->attempt,
                                 .began = context->loop->now,
                                 .invite_at = NEVER,
+                                .grpc_status = GRPC_NO_STATUS,
                                 .response.head = freelist_take_buffer(freelist)};
     return attempt;
 }
@@ -118,22 +123,26 @@ static void end_with_response(struct attempt *attempt)
     fail(attempt, fault == FAULT_NONE || fault == FAULT_INCOMPLETE ? fault : FAULT_MALFORMED);
 }
 
-static struct outcome outcome_of_head(const struct response *response)
+static struct outcome outcome_of_head(const struct attempt *attempt)
 {
+    const struct response *response = &attempt->response;
     enum advice advice = response->says_unavailable ? ADVICE_UNAVAILABLE : ADVICE_NONE;
-    return (struct outcome){.kind = OUTCOME_RESPONSE,
-                            .status = response->status,
-                            .advice = response->says_stop ? ADVICE_STOP : advice,
-                            .retry_after = response->retry_after};
+    return (struct outcome){
+        .kind = OUTCOME_RESPONSE,
+        .status = attempt->grpc_status != GRPC_NO_STATUS ? 200 : response->status,
+        .grpc_status = attempt->grpc_status != GRPC_NO_STATUS ? attempt->grpc_status : 0,
+        .advice = response->says_stop ? ADVICE_STOP : advice,
+        .retry_after = response->retry_after};
 }
 
-static void take_final_head(struct attempt *attempt, struct request_context *context,
-                            const struct call *call)
+/* With the first piece of the body in hand: whether the rest is read before there is an outcome. */
+static void judge_response(struct attempt *attempt, struct request_context *context,
+                           const struct call *call)
 {
-    struct source *body = attempt->service->response_body;
-    bool is_small = body->left <= WHOLE_SUCCESS_MOST;
-    attempt->may_be_retried = call_may_retry(call, outcome_of_head(&attempt->response));
-    attempt->first = source_read(body, 0);
+    const struct source *body = attempt->service->response_body;
+    bool is_small = body->left <= WHOLE_SUCCESS_MOST &&
+                    attempt->first.data.length + body->left <= WHOLE_SUCCESS_MOST;
+    attempt->may_be_retried = call_may_retry(call, outcome_of_head(attempt));
     if (attempt->may_be_retried || (is_small && source_is_open(body))) {
         keep(attempt, context->loop);
         attempt->state = ATTEMPT_GATHERING;
@@ -141,6 +150,44 @@ static void take_final_head(struct attempt *attempt, struct request_context *con
     } else {
         end_with_response(attempt);
     }
+}
+
+static void note_grpc_ending(struct attempt *attempt, struct text field_lines)
+{
+    struct grpc_ending ending = grpc_read_ending(field_lines);
+    attempt->grpc_status = ending.status;
+    attempt->response.says_stop |= ending.forbids_retry;
+    attempt->response.retry_after = greatest(attempt->response.retry_after, ending.pushback);
+}
+
+static void hold_grpc_head(struct attempt *attempt, struct request_context *context,
+                           const struct call *call)
+{
+    struct source *body = attempt->service->response_body;
+    struct piece first = attempt->first = source_read(body, loop_step_size(context->loop));
+    if (first.data.length == 0 && source_is_open(body) &&
+        context->loop->now < attempt->gather_until) {
+        request_wake_by(context, attempt->gather_until);
+        return;
+    }
+    if (first.data.length == 0 && first.is_last)
+        note_grpc_ending(attempt, first.trailers.length > 0
+                                      ? first.trailers
+                                      : response_field_lines(&attempt->response));
+    judge_response(attempt, context, call);
+}
+
+static void take_final_head(struct attempt *attempt, struct request_context *context,
+                            const struct call *call)
+{
+    if (context->client->request.grpc.is_call) {
+        attempt->state = ATTEMPT_HOLDING;
+        attempt->gather_until =
+            call_may_retry_later(call) ? context->loop->now + HOLD_GRPC_HEAD_FOR : 0;
+        return;
+    }
+    attempt->first = source_read(attempt->service->response_body, 0);
+    judge_response(attempt, context, call);
 }
 
 static void receive(struct attempt *attempt, struct request_context *context,
@@ -180,6 +227,8 @@ bool attempt_advance(struct attempt *attempt, struct request_context *context,
         attempt_upload(attempt, context);
     if (attempt->state == ATTEMPT_ASKING)
         receive(attempt, context, call);
+    if (attempt->state == ATTEMPT_HOLDING)
+        hold_grpc_head(attempt, context, call);
     if (attempt->state == ATTEMPT_GATHERING)
         gather(attempt, context);
     else if (service->fault != FAULT_NONE)
@@ -203,7 +252,11 @@ static enum outcome_kind kind_of_failure(const struct attempt *attempt)
     case FAULT_TLS_CERTIFICATE:
     case FAULT_TLS_REJECTED:
         return OUTCOME_BAD_CERTIFICATE;
+    case FAULT_STREAM_REFUSED:
+        return OUTCOME_REFUSED_STREAM;
     default:
+        if (attempt->service->delivery == DELIVERY_NOT_PROCESSED)
+            return OUTCOME_UNPROCESSED;
         return attempt->service->is_stale ? OUTCOME_STALE : OUTCOME_BROKEN;
     }
 }
@@ -211,11 +264,27 @@ static enum outcome_kind kind_of_failure(const struct attempt *attempt)
 struct outcome attempt_outcome_of(const struct attempt *attempt)
 {
     if (attempt->fault != FAULT_NONE)
-        return (struct outcome){.kind = kind_of_failure(attempt)};
-    struct outcome outcome = outcome_of_head(&attempt->response);
+        return (struct outcome){.kind = kind_of_failure(attempt),
+                                .is_known_fault = attempt->service->is_known_fault};
+    struct outcome outcome = outcome_of_head(attempt);
     outcome.too_large = attempt->may_be_retried && attempt->kept.is_one_way;
     outcome.unfinished = !attempt->service->response_body->has_ended;
     return outcome;
+}
+
+void attempt_forbid_retry(struct attempt *attempt, const struct request_context *context)
+{
+    struct response *response = &attempt->response;
+    if (!context->client->request.grpc.is_call) {
+        response_forbid_retry(response);
+        return;
+    }
+    if (!attempt->is_kept)
+        keep(attempt, context->loop);
+    if (attempt->kept.trailers.length > 0)
+        grpc_forbid_retry(&attempt->kept.trailers, 0);
+    else
+        grpc_forbid_retry(&response->head, response->reason_length);
 }
 
 void attempt_keep(struct attempt *attempt, struct loop *loop)

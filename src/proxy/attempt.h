@@ -12,6 +12,7 @@ struct request_context {
     struct loop *loop;
     struct client_stream *client;
     struct replay body;
+    instant expires; /* a gRPC call's, by its own timeout; else NEVER */
     instant wake_at; /* when to advance it, if nothing happens first */
 };
 
@@ -25,7 +26,13 @@ struct attempt {
     struct service_stream *service; /* nullptr once it is no longer needed */
     int number;
     instant began;
-    enum : uint8_t { ATTEMPT_CONNECTING, ATTEMPT_ASKING, ATTEMPT_GATHERING, ATTEMPT_ENDED } state;
+    enum : uint8_t {
+        ATTEMPT_CONNECTING,
+        ATTEMPT_ASKING,
+        ATTEMPT_HOLDING,
+        ATTEMPT_GATHERING,
+        ATTEMPT_ENDED
+    } state;
     enum fault fault; /* FAULT_NONE if it ended with a response */
     bool is_sent;     /* a byte of the request may have reached the service */
 
@@ -34,12 +41,21 @@ struct attempt {
     instant invite_at; /* when to invite a body that the service has not */
 
     struct response response;
+    int grpc_status; /* that came before any message; else GRPC_NO_STATUS */
     size_t charged;
     struct piece first; /* of its body, borrowed from the service's stream, unless it is kept */
     bool is_kept, may_be_retried;
     instant gather_until;
     struct replay kept;
 };
+
+/* An upgrade needs HTTP/1, whatever the setting says. */
+static inline enum protocol protocol_for(const struct request *request,
+                                         enum upstream_protocol setting)
+{
+    bool is_http2 = setting == UPSTREAM_AUTO ? request->grpc.is_call : setting == UPSTREAM_HTTP2;
+    return is_http2 && !request->upgrade ? PROTOCOL_HTTP2 : PROTOCOL_HTTP1;
+}
 
 struct attempt *attempt_new(struct request_context *context, struct view *view,
                             const struct destination *destination, const struct step *step);
@@ -52,6 +68,9 @@ struct outcome attempt_outcome_of(const struct attempt *attempt);
 
 /* Sends more of the request, which may go on while the response is relayed. */
 void attempt_upload(struct attempt *attempt, struct request_context *context);
+
+/* Changes its response to tell the client's own library not to retry it. */
+void attempt_forbid_retry(struct attempt *attempt, const struct request_context *context);
 
 /* Both take nullptr. A response that is not relayed at once must be kept before the turn ends. */
 void attempt_keep(struct attempt *attempt, struct loop *loop);

@@ -23,7 +23,7 @@ struct exchange {
     struct relay relay;
 
     /* What is reported. */
-    int status;
+    int status, grpc_status;
     enum fault fault;
     enum stop_reason stop;
     bool is_cut;
@@ -42,7 +42,8 @@ static const struct settings *settings_of(const struct exchange *exchange)
 static void finish(struct exchange *exchange, bool was_cut_by_service)
 {
     if (exchange->phase == PHASE_RELAYING) {
-        exchange->is_cut = !exchange->context.client->response_body->has_ended;
+        exchange->is_cut |= !exchange->context.client->response_body->has_ended;
+        exchange->grpc_status = relay_grpc_status(&exchange->relay);
         retry_note_finish(&exchange->retry, was_cut_by_service);
     }
     exchange->phase = PHASE_DONE;
@@ -53,13 +54,16 @@ static void finish(struct exchange *exchange, bool was_cut_by_service)
 
 static struct verdict verdict_of(const struct exchange *exchange)
 {
-    return (struct verdict){(int)exchange->retry.history.count, stop_reason_word(exchange->stop)};
+    return (struct verdict){(int)exchange->retry.history.count, stop_reason_word(exchange->stop),
+                            exchange->stop == STOP_ATTEMPTS || exchange->stop == STOP_BUDGET};
 }
 
 static void answer_with_fault(struct exchange *exchange, enum fault fault)
 {
     finish(exchange, false);
     exchange->fault = fault;
+    if (exchange->context.client->request.grpc.is_call)
+        exchange->grpc_status = grpc_code_for(fault_facts(fault)->status);
     exchange->status =
         own_response_send(exchange->context.client, fault, verdict_of(exchange),
                           settings_of(exchange), exchange->target.route->plan.policy);
@@ -85,13 +89,18 @@ static void *begin(void *owner, struct client_stream *client, enum fault refusal
     struct loop *loop = proxy->loop;
     const struct routing *routing = proxy->view->routing;
     struct exchange *exchange = freelist_take(&loop->freelist);
-    *exchange = (struct exchange){.proxy = proxy,
-                                  .view = view_hold(proxy->view),
-                                  .target = refusal == FAULT_NONE
-                                                ? target_of(routing, client)
-                                                : (struct target){routing->routes, false, refusal},
-                                  .context = {.loop = loop, .client = client},
-                                  .began = loop->now};
+    *exchange = (struct exchange){
+        .proxy = proxy,
+        .view = view_hold(proxy->view),
+        .target = refusal == FAULT_NONE ? target_of(routing, client)
+                                        : (struct target){routing->routes, false, refusal},
+        .context = {.loop = loop,
+                    .client = client,
+                    .expires = client->request.grpc.is_call
+                                   ? instant_after(loop->now, request_time_limit(&client->request))
+                                   : NEVER},
+        .grpc_status = GRPC_NO_STATUS,
+        .began = loop->now};
     quota_charge(&loop->quota, &exchange->charged, client->request.head.capacity);
     if (exchange->target.refusal != FAULT_NONE) {
         answer_with_fault(exchange, exchange->target.refusal);
@@ -119,13 +128,17 @@ static duration stall_limit(const struct exchange *exchange, const struct sink *
 /* Whether a byte has come or gone lately. If so, it is woken when that is no longer true. */
 static bool is_moving(struct exchange *exchange, const struct attempt *attempt)
 {
-    instant moved_at =
-        greatest(exchange->began, sink_state(exchange->context.client->response_body).moved_at);
+    struct sink_state client = sink_state(exchange->context.client->response_body);
+    struct sink_state service = {.is_flushed = true};
     duration limit = settings_of(exchange)->limits.idle_timeout;
     if (attempt != nullptr && attempt->service != nullptr) {
-        moved_at = greatest(moved_at, sink_state(attempt->service->request_body).moved_at);
+        service = sink_state(attempt->service->request_body);
         limit = stall_limit(exchange, attempt->service->request_body);
     }
+    /* A gRPC stream may be silent for as long as it likes. */
+    if (exchange->context.client->request.grpc.is_call && client.is_flushed && service.is_flushed)
+        return true;
+    instant moved_at = greatest(exchange->began, greatest(client.moved_at, service.moved_at));
     request_wake_by(&exchange->context, instant_after(moved_at, limit));
     return exchange->context.loop->now < instant_after(moved_at, limit);
 }
@@ -160,7 +173,9 @@ static void receive(struct exchange *exchange)
     if (!check_upload(exchange))
         return;
     bool has_length = context->client->request_body->left != LENGTH_UNKNOWN;
-    instant hold_until = has_length ? NEVER : exchange->began + HOLD_UNKNOWN_FOR;
+    instant hold_until = context->client->request.grpc.is_call ? now
+                         : has_length                          ? NEVER
+                                                               : exchange->began + HOLD_UNKNOWN_FOR;
     if (!replay_is_filling(&context->body) || now >= hold_until) {
         exchange->phase = PHASE_RETRYING;
         retry_begin(&exchange->retry, exchange->proxy, exchange->view, exchange->target.route,
@@ -191,7 +206,12 @@ static void try_service(struct exchange *exchange, enum presence presence)
     if (!result.is_final) {
         watch_upload(exchange);
     } else if (result.responder == nullptr) {
-        answer_with_fault(exchange, result.fault);
+        bool has_expired = grpc_has_expired(exchange->context.expires, exchange->context.loop->now);
+        exchange->stop = has_expired ? STOP_DEADLINE : result.stop;
+        answer_with_fault(exchange,
+                          has_expired && exchange->context.client->request.grpc.timeout != NEVER
+                              ? FAULT_GRPC_TIMEOUT
+                              : result.fault);
     } else {
         exchange->phase = PHASE_RELAYING;
         exchange->status = result.responder->response.status;
@@ -204,6 +224,7 @@ static void relay_answer(struct exchange *exchange)
     enum relay_status status = relay_advance(&exchange->relay, &exchange->context);
     exchange->is_delivered |=
         status == RELAY_RUNNING && relay_needs_no_client(&exchange->relay, &exchange->context);
+    exchange->is_cut = status == RELAY_CUT || status == RELAY_CUT_BY_SERVICE;
     if (status == RELAY_RUNNING && is_moving(exchange, exchange->relay.attempt))
         attempt_rest(exchange->relay.attempt);
     else
@@ -239,6 +260,9 @@ static void report(const struct exchange *exchange)
                                     .fault = exchange->fault,
                                     .stop = exchange->stop,
                                     .cut = exchange->is_cut,
+                                    .protocol = exchange->context.client->protocol,
+                                    .has_grpc_status = exchange->grpc_status != GRPC_NO_STATUS,
+                                    .grpc_status = (uint8_t)exchange->grpc_status,
                                     .took = proxy->loop->now - exchange->began};
     retry_describe(&exchange->retry, &record);
     metrics_count(exchange->target.route->metrics, (int)proxy->tickets.worker, &record);

@@ -12,6 +12,8 @@ static duration limit_behind(enum fault fault, const struct request *request,
         return policy->retry.attempt_timeout;
     case FAULT_CLIENT_DEADLINE:
         return request->deadline;
+    case FAULT_GRPC_TIMEOUT:
+        return request_time_limit(request);
     case FAULT_CONNECT_TIMEOUT:
         return settings->upstream.connect_timeout;
     case FAULT_HEAD_TIMEOUT:
@@ -36,7 +38,7 @@ static void write_cause(enum fault fault, duration limit, struct buffer *line)
 
 /* Frees both. */
 static int send_whole(struct client_stream *client, struct response *response, struct buffer *body,
-                      struct verdict verdict, enum closing closing)
+                      struct verdict verdict, struct closing closing)
 {
     client->ops->respond(client, response, verdict, closing,
                          (struct piece){.data = buffer_text(body), .is_last = true});
@@ -51,14 +53,24 @@ int own_response_send(struct client_stream *client, enum fault fault, struct ver
     const struct fault_facts *facts = fault_facts(fault);
     struct buffer line = {};
     write_cause(fault, limit_behind(fault, &client->request, settings, policy), &line);
-    buffer_add(&line, TEXT("\n"));
     struct response response = {};
-    response_make(&response, facts->status, TEXT("text/plain; charset=utf-8"), line.length);
+    if (client->request.grpc.is_call) {
+        response_make(&response, 200, TEXT("application/grpc"), LENGTH_UNKNOWN);
+        grpc_write_ending(grpc_code_for(facts->status), buffer_text(&line), &response.head);
+        line.length = 0;
+        if (verdict.forbids_retry)
+            grpc_forbid_retry(&response.head, response.reason_length);
+    } else {
+        buffer_add(&line, TEXT("\n"));
+        response_make(&response, facts->status, TEXT("text/plain; charset=utf-8"), line.length);
+        if (verdict.forbids_retry)
+            response_forbid_retry(&response);
+    }
     buffer_printf(&response.head, "Proxy-Status: retryd; error=%s\r\n", facts->error_type);
     /* After a 503, the client's next try can then reach another pod. */
-    enum closing closing = facts->status == 503 ? CLOSING_YES : CLOSING_NO;
-    return send_whole(client, &response, &line, verdict,
-                      fault >= FAULT_FIRST_REFUSAL ? CLOSING_AS_REFUSAL : closing);
+    struct closing closing = {.is_refusal = fault >= FAULT_FIRST_REFUSAL,
+                              .moves_client = facts->status == 503};
+    return send_whole(client, &response, &line, verdict, closing);
 }
 
 /* Without the fields that hold credentials (RFC 9110, 9.3.8). */
@@ -84,5 +96,6 @@ int own_response_as_last_hop(struct client_stream *client)
     struct response response = {};
     response_make(&response, 200, is_trace ? TEXT("message/http") : TEXT("text/plain"),
                   body.length);
-    return send_whole(client, &response, &body, (struct verdict){.stop_reason = ""}, CLOSING_NO);
+    return send_whole(client, &response, &body, (struct verdict){.stop_reason = ""},
+                      (struct closing){});
 }

@@ -1,9 +1,11 @@
 #include "proxy/relay.h"
 
-/* A service may answer first and read on. After a refusal, the rest is not wanted. */
-static bool is_still_uploading(const struct attempt *attempt)
+/* A service may answer first and read on. After a refusal, or the end of a gRPC call, the rest is
+ * not wanted. */
+static bool is_still_uploading(const struct relay *relay)
 {
-    if (attempt->service == nullptr || attempt->response.status >= 300 ||
+    const struct attempt *attempt = relay->attempt;
+    if (relay->grpc != nullptr || attempt->service == nullptr || attempt->response.status >= 300 ||
         attempt->request_body.source.fault != FAULT_NONE)
         return false;
     const struct sink *sink = attempt->service->request_body;
@@ -15,6 +17,8 @@ void relay_begin(struct relay *relay, struct attempt *attempt, struct request_co
                  struct verdict verdict)
 {
     struct client_stream *client = context->client;
+    if (verdict.forbids_retry)
+        attempt_forbid_retry(attempt, context);
     struct piece first = attempt->first;
     relay->attempt = attempt;
     context->body.is_one_way = true;
@@ -27,10 +31,17 @@ void relay_begin(struct relay *relay, struct attempt *attempt, struct request_co
     } else {
         relay->body = attempt->service->response_body;
     }
-    /* The client's next request would wait for as long as the service takes over this one's body.
-     */
-    enum closing closing = is_still_uploading(attempt) ? CLOSING_YES : CLOSING_NO;
-    client->ops->respond(client, &attempt->response, verdict, closing, first);
+    if (client->request.grpc.is_call && attempt->response.status == 200) {
+        relay->grpc = freelist_take(&context->loop->freelist);
+        grpc_relay_open(relay->grpc, relay->body, first, context->loop, context->expires);
+        relay->body = &relay->grpc->source;
+    }
+    /* HTTP/1 has trailers only where it has no length. */
+    if (first.trailers.length > 0 &&
+        response_remove_field(&attempt->response, TEXT("content-length")))
+        attempt->response.has_length = false;
+    client->ops->respond(client, &attempt->response, verdict,
+                         (struct closing){.is_busy = is_still_uploading(relay)}, first);
 }
 
 static void run_pump(struct pump *pump, struct source *from, struct sink *to,
@@ -76,9 +87,14 @@ enum relay_status relay_advance(struct relay *relay, struct request_context *con
     run_pump(&relay->download, relay->body, to_client, context);
     if (attempt->is_kept)
         replay_reader_trim(&relay->kept);
-    if (relay->body->fault != FAULT_NONE)
+    enum fault grpc_cause = relay->grpc != nullptr ? relay->grpc->cause : FAULT_NONE;
+    if (grpc_cause == FAULT_GRPC_TIMEOUT)
+        return RELAY_CUT;
+    if (context->loop->now < context->expires)
+        request_wake_by(context, context->expires);
+    if (relay->body->fault != FAULT_NONE || grpc_cause != FAULT_NONE)
         return is_upload_broken ? RELAY_CUT : RELAY_CUT_BY_SERVICE;
-    if (!to_client->has_ended || is_still_uploading(attempt))
+    if (!to_client->has_ended || is_still_uploading(relay))
         return RELAY_RUNNING;
     return attempt->response.status == 101 ? open_tunnel(relay, context) : RELAY_DONE;
 }
@@ -88,8 +104,19 @@ bool relay_needs_no_client(const struct relay *relay, const struct request_conte
     return relay->attempt->response.status != 101 && sink_is_done(context->client->response_body);
 }
 
+int relay_grpc_status(const struct relay *relay)
+{
+    bool is_in_body = relay->grpc != nullptr && relay->grpc->status != GRPC_NO_STATUS;
+    return is_in_body ? relay->grpc->status : relay->attempt->grpc_status;
+}
+
 void relay_end(struct relay *relay, struct loop *loop)
 {
+    if (relay->grpc != nullptr) {
+        grpc_relay_close(relay->grpc);
+        freelist_put(&loop->freelist, relay->grpc);
+    }
+    relay->grpc = nullptr;
     attempt_free(relay->attempt, loop);
     relay->attempt = nullptr;
 }

@@ -3,12 +3,14 @@
 #define RETRYD_PROXY_RELAY_H
 
 #include "proxy/attempt.h"
+#include "proxy/grpc_relay.h"
 
 struct relay {
     struct attempt *attempt;
     struct source *body;
     struct replay_reader kept;
     struct pump download;
+    struct grpc_relay *grpc; /* nullptr unless the response is gRPC's */
     bool is_tunnel;
 };
 
@@ -21,6 +23,9 @@ enum relay_status relay_advance(struct relay *relay, struct request_context *con
 
 /* Whether the client has had all of the response, so that only the upload is left. */
 bool relay_needs_no_client(const struct relay *relay, const struct request_context *context);
+
+/* That the client has been sent, or GRPC_NO_STATUS. */
+int relay_grpc_status(const struct relay *relay);
 
 /* Takes one that never began. */
 void relay_end(struct relay *relay, struct loop *loop);

@@ -13,9 +13,12 @@ void retry_begin(struct retry *retry, struct proxy *proxy, struct view *view,
                                   .conditional = request->conditional,
                                   .idempotency_key = request->idempotency_key,
                                   .upgrade = request->upgrade,
+                                  .is_grpc = request->grpc.is_call,
+                                  .is_safe =
+                                      request->grpc.is_call && grpc_is_safe(request_path(request)),
                                   .only_once = only_once,
                                   .uploading = !replay_is_whole(&context->body),
-                                  .client_deadline = request->deadline,
+                                  .client_deadline = request_time_limit(request),
                                   .kind = request_kind(request_path(request)),
                                   .preferred = context->client->client->affinity.login};
     retry->proxy = proxy;
@@ -28,7 +31,9 @@ void retry_begin(struct retry *retry, struct proxy *proxy, struct view *view,
     retry->last_unreachable = FAULT_UNAVAILABLE;
     retry->quiet_since = now(retry);
     call_begin(&retry->call, &route->plan, facts, &proxy->random, retry->ticket, now(retry));
-    if (facts.uploading && !call_may_resend(&retry->call))
+    /* An HTTP/2 service can show that it did not take a request, and then any may go again. */
+    enum protocol protocol = protocol_for(request, view->routing->settings->upstream.protocol);
+    if (facts.uploading && protocol == PROTOCOL_HTTP1 && !call_may_resend(&retry->call))
         context->body.is_one_way = true;
 }
 
@@ -88,8 +93,8 @@ static void report_attempt(struct retry *retry, int slot)
 {
     struct outcome outcome = attempt_outcome_of(retry->in_flight[slot]);
     call_report(&retry->call, slot, outcome, now(retry));
-    struct attempt *attempt =
-        finish_attempt(retry, slot, outcome.status, retry->in_flight[slot]->fault);
+    int status = outcome.grpc_status > 0 ? outcome.grpc_status : outcome.status;
+    struct attempt *attempt = finish_attempt(retry, slot, status, retry->in_flight[slot]->fault);
     if (outcome.kind == OUTCOME_RESPONSE) {
         attempt_free(retry->responder, retry->proxy->loop);
         retry->responder = attempt;

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "wire/http1/pool.h"
+#include "wire/http2/pool.h"
 
 /* The tree holds pointers to the keys, which are the first members. */
 static int compare_keys(const void *a, const void *b)
@@ -24,7 +25,10 @@ static struct pools *new_pools(struct views *views, const struct destination *de
     struct pools *pools = must_zeroed(sizeof *pools);
     pools->key = destination->breaker;
     pools->target = destination->target;
-    pools->http1 = http1_pool_new(&views->pool_context, &pools->target, pools->key);
+    pools->by_protocol[PROTOCOL_HTTP1] =
+        http1_pool_new(&views->pool_context, &pools->target, pools->key);
+    pools->by_protocol[PROTOCOL_HTTP2] =
+        http2_pool_new(&views->pool_context, &pools->target, pools->key);
     must(tsearch(pools, &views->pools, compare_keys));
     return pools;
 }
@@ -34,7 +38,8 @@ static void release_pools(struct views *views, struct pools *pools)
     if (pools == nullptr || --pools->views > 0)
         return;
     tdelete(pools, &views->pools, compare_keys);
-    pools->http1->ops->free(pools->http1);
+    for (int i = 0; i < PROTOCOL_COUNT; i++)
+        pools->by_protocol[i]->ops->free(pools->by_protocol[i]);
     free(pools);
 }
 
@@ -94,15 +99,16 @@ const struct destination *views_find(struct views *views, const struct breaker *
 void views_yield(struct views *views, const void *key)
 {
     struct pools *pools = find_pools(views, key);
-    if (pools != nullptr)
-        pools->http1->ops->yield(pools->http1);
+    for (int i = 0; pools != nullptr && i < PROTOCOL_COUNT; i++)
+        if (pools->by_protocol[i]->ops->yield != nullptr)
+            pools->by_protocol[i]->ops->yield(pools->by_protocol[i]);
 }
 
 static void close_idle_of(const void *node, VISIT visit, int)
 {
     const struct pools *pools = *(struct pools *const *)node;
-    if (visit == postorder || visit == leaf)
-        pools->http1->ops->close_idle(pools->http1);
+    for (int i = 0; (visit == postorder || visit == leaf) && i < PROTOCOL_COUNT; i++)
+        pools->by_protocol[i]->ops->close_idle(pools->by_protocol[i]);
 }
 
 void views_close_idle(struct views *views)

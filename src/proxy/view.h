@@ -11,7 +11,7 @@ struct pools {
     const struct breaker *key;
     size_t views;
     struct dial_target target;
-    struct service_pool *http1;
+    struct service_pool *by_protocol[PROTOCOL_COUNT];
 };
 
 struct views {

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "net/tls/context.h"
 #include "wire/http1/client.h"
+#include "wire/http2/client.h"
 
 static constexpr size_t HANDSHAKE_STEP = 32 * 1024;
 static constexpr size_t FIRST_WINDOW = 12 * 1024;
@@ -15,6 +16,7 @@ struct session {
     struct sessions *sessions;
     struct accepted accepted;
     struct http1_client http1;
+    struct http2_client *http2; /* nullptr while it speaks HTTP/1 */
     enum : uint8_t {
         SESSION_SHAKING_HANDS,
         SESSION_SERVING,
@@ -29,8 +31,11 @@ struct session {
 static void begin_serving(struct session *session)
 {
     session->state = SESSION_SERVING;
-    if (!session->is_admitted)
-        http1_client_refuse(&session->http1, FAULT_TOO_MANY_CLIENTS);
+    if (connection_protocol(&session->client.connection) == PROTOCOL_HTTP2)
+        session->http2 = http2_client_new(&session->client, session->is_admitted);
+    else
+        http1_client_open(&session->http1, &session->client, &session->accepted,
+                          session->is_admitted);
 }
 
 static void shake_hands(struct session *session)
@@ -60,13 +65,30 @@ static bool can_close_at_once(const struct connection *connection)
             (connection_input(connection).length == 0 && connection->written <= FIRST_WINDOW));
 }
 
+/* Returns how many requests that cut. */
+static size_t end_protocol(struct session *session)
+{
+    size_t cut = session->http2 != nullptr ? http2_client_free(session->http2)
+                                           : http1_client_close(&session->http1);
+    session->http2 = nullptr;
+    affinity_close(&session->client.affinity);
+    return cut;
+}
+
 static void serve(struct session *session)
 {
     struct connection *connection = &session->client.connection;
-    enum parting parting = http1_client_advance(&session->http1);
+    enum parting parting =
+        session->http2 == nullptr ? http1_client_advance(&session->http1) : PARTING_TO_HTTP2;
+    if (parting == PARTING_TO_HTTP2 && session->http2 == nullptr) {
+        connection_keep_resettable(connection, false);
+        session->http2 = http2_client_new(&session->client, session->is_admitted);
+    }
+    if (session->http2 != nullptr)
+        parting = http2_client_advance(session->http2);
     if (parting == PARTING_NOT_YET)
         return;
-    affinity_close(&session->client.affinity);
+    end_protocol(session);
     if (parting == PARTING_ABORT)
         connection_reset(connection);
     if (parting == PARTING_ABORT || (parting == PARTING_CLOSE && can_close_at_once(connection))) {
@@ -97,10 +119,9 @@ static size_t close_session(struct session *session)
 {
     struct shared *shared = session->sessions->shared;
     struct connection *connection = &session->client.connection;
-    size_t cut = http1_client_close(&session->http1);
+    size_t cut = end_protocol(session);
     if (cut > 0 || !connection_is_flushed(connection))
         connection_reset(connection);
-    affinity_close(&session->client.affinity);
     timer_close(&session->client.timer);
     connection_close(connection);
     accepted_close(&session->accepted);
@@ -154,7 +175,6 @@ void session_start(struct sessions *sessions, struct accepted accepted)
     connection_open(connection, sessions->loop, accepted.fd, waker);
     connection->watches_departure = true;
     timer_open(&session->client.timer, sessions->loop, waker);
-    http1_client_open(&session->http1, &session->client, &session->accepted);
     if (sessions->tls != nullptr) {
         connection_start_tls(connection, tls_accept(sessions->tls));
         session->limit = instant_after(sessions->loop->now, sessions->context.limits->head_timeout);

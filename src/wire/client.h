@@ -23,6 +23,7 @@ enum parting : uint8_t {
     PARTING_LINGER,       /* it may have: closing on unread bytes could destroy the response */
     PARTING_DRAIN_UPLOAD, /* it has, and may not read until it has sent them */
     PARTING_ABORT,        /* at once, with a reset */
+    PARTING_TO_HTTP2,     /* not an end: the client has sent the preface of HTTP/2 */
 };
 
 /* In a drain, a client that is between two requests gets this long to send the second, which is
@@ -35,12 +36,17 @@ enum presence : uint8_t {
     CLIENT_GONE,
 };
 
-/* Whether the client should move to a new connection after a response. */
-enum closing : uint8_t { CLOSING_NO, CLOSING_YES, CLOSING_AS_REFUSAL };
+/* What a response means for the client's connection. */
+struct closing {
+    bool is_refusal; /* what else the client has sent cannot be trusted to be a request */
+    bool is_busy; /* the request will go on after the response, and hold up any that is behind it */
+    bool moves_client; /* its next request should come on a new connection */
+};
 
 struct client_stream {
     const struct client_ops *ops;
     struct client *client;
+    enum protocol protocol;
     struct request request;
     struct source *request_body;
     struct sink *response_body; /* once it has been responded to */
@@ -56,8 +62,8 @@ struct client_ops {
     void (*interim)(struct client_stream *stream, const struct response *response);
     /* The head and the first piece go in one send. */
     void (*respond)(struct client_stream *stream, const struct response *response,
-                    struct verdict verdict, enum closing closing, struct piece first);
-    /* After a 101: both bodies start again, and each lasts until its sender closes. */
+                    struct verdict verdict, struct closing closing, struct piece first);
+    /* After a 101: both bodies start again, and each lasts until its sender closes. HTTP/1 only. */
     void (*upgrade)(struct client_stream *stream);
 };
 

@@ -9,7 +9,11 @@
 #include "wire/affinity.h"
 #include "wire/body.h"
 
-enum delivery : uint8_t { DELIVERY_NOT_SENT, DELIVERY_MAYBE_PROCESSED };
+enum delivery : uint8_t {
+    DELIVERY_NOT_SENT,
+    DELIVERY_MAYBE_PROCESSED,
+    DELIVERY_NOT_PROCESSED, /* sent, but the service cannot have acted on it */
+};
 
 enum progress : uint8_t { PROGRESS_NONE, PROGRESS_INTERIM, PROGRESS_FINAL };
 
@@ -20,6 +24,7 @@ struct service_stream {
     enum delivery delivery;
     enum fault fault; /* why there will be no response */
     bool is_stale;    /* that fault is a pooled connection's, and came before any response byte */
+    bool is_known_fault; /* another stream has the same fault from the same connection */
 };
 
 struct service_ops {
@@ -31,7 +36,8 @@ struct service_ops {
     enum progress (*receive)(struct service_stream *stream, struct response *response);
     /* Shows the service that the request's body will not be whole. */
     void (*cut_request)(struct service_stream *stream);
-    /* After a 101: both bodies start again, and each lasts until its sender closes. */
+    /* After a 101: both bodies start again, and each lasts until its sender closes. HTTP/1
+     * only. */
     void (*upgrade)(struct service_stream *stream);
     /* Ends the owner's turn, and with it every borrowed piece. */
     void (*rest)(struct service_stream *stream);
@@ -53,7 +59,8 @@ struct stream_options {
 struct pool_context {
     struct loop *loop;
     _Atomic size_t open_count; /* of connections; any thread may read it */
-    /* A new connection seems to wait behind idle ones. Every loop's pool for `key` should yield. */
+    /* A new connection seems to wait behind idle ones. Every loop's pool for `key` should
+     * yield. */
     void (*on_starved)(void *owner, const void *key);
     void *owner;
 };
@@ -68,7 +75,8 @@ struct service_pool {
 
 struct pool_ops {
     struct service_stream *(*open)(struct service_pool *pool, const struct stream_options *options);
-    /* Closes one idle connection, now or when there next is one. */
+    /* Closes one idle connection, now or when there next is one. nullptr where idle ones hold
+     * nobody up. */
     void (*yield)(struct service_pool *pool);
     void (*close_idle)(struct service_pool *pool);
     /* After every stream is released. */

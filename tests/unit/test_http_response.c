@@ -72,7 +72,8 @@ START_TEST(advice_is_read_and_this_hops_fields_replace_the_last_hops)
     ck_assert_int_eq(response.retry_after, 3 * SECOND);
     struct buffer head = {};
     response_head_write(&response,
-                        &(struct response_ending){{2, "deadline"}, true, CONNECTION_CLOSE}, &head);
+                        &(struct response_ending){{2, "deadline", false}, true, CONNECTION_CLOSE},
+                        &head);
     assert_text(buffer_text(&head),
                 "HTTP/1.1 503 Busy\r\nRetry-After: 3\r\nRetry-After: 1\r\nEmpty: \r\n"
                 "Transfer-Encoding: chunked\r\nConnection: close\r\nRetryd-Stop: deadline\r\n"

@@ -4,14 +4,23 @@
 #include "wire/http1/request_head.h"
 
 static constexpr size_t HEAD_STEP = 32 * 1024;
+/* A client that is turned away must be told in its own protocol. */
+static constexpr duration PREFACE_WAIT = 100 * MILLISECOND;
 static constexpr int STRAY_LINES_MOST = 4;
 
 /* Pipelined requests that retryd answers by itself could keep a connection going for ever. */
 static constexpr int STATES_PER_TURN = 64;
 
-void http1_client_open(struct http1_client *http1, struct client *client, struct accepted *accepted)
+void http1_client_open(struct http1_client *http1, struct client *client, struct accepted *accepted,
+                       bool is_admitted)
 {
-    *http1 = (struct http1_client){.client = client, .accepted = accepted, .head_began = NEVER};
+    instant now = client->connection.loop->now;
+    bool may_be_http2 = client->context->allows_http2 && connection_is_plain(&client->connection);
+    *http1 = (struct http1_client){
+        .client = client,
+        .accepted = accepted,
+        .head_began = NEVER,
+        .refuse_at = is_admitted ? NEVER : now + (may_be_http2 ? PREFACE_WAIT : 0)};
 }
 
 static void begin_request(struct http1_client *http1, struct http1_stream *stream,
@@ -25,6 +34,7 @@ static void begin_request(struct http1_client *http1, struct http1_stream *strea
     http1->state = HTTP1_SERVING;
     http1->head_began = NEVER;
     http1->stray_lines = 0;
+    http1->has_begun = true;
     http1->stream = stream;
     http1->request = context->handler->begin(context->owner, &stream->stream, refusal);
 }
@@ -39,7 +49,7 @@ static void end_request(struct http1_client *http1, enum stream_end how)
     http1->state = HTTP1_WAITING;
 }
 
-void http1_client_refuse(struct http1_client *http1, enum fault fault)
+static void refuse(struct http1_client *http1, enum fault fault)
 {
     begin_request(http1, http1_stream_new(http1->client, http1->presence), fault);
 }
@@ -92,17 +102,27 @@ static void judge_input(struct http1_client *http1)
     size_t length = section_length(input, &http1->searched);
     size_t size = length > 0 ? length : input.length;
     if (!guard_may_begin(input))
-        http1_client_refuse(http1, FAULT_BAD_REQUEST_LINE);
+        refuse(http1, FAULT_BAD_REQUEST_LINE);
     else if (length == 0 && input.length == most)
-        http1_client_refuse(http1, FAULT_HEAD_SIZE);
+        refuse(http1, FAULT_HEAD_SIZE);
     else if (size > QUOTA_EXEMPT && !connection_input_fits(connection, size))
-        http1_client_refuse(http1, FAULT_NO_MEMORY);
+        refuse(http1, FAULT_NO_MEMORY);
     else if (length > 0)
         take_head(http1, text_first(input, length));
     else if (connection->ended)
-        http1_client_refuse(http1, FAULT_REQUEST_CUT);
+        refuse(http1, FAULT_REQUEST_CUT);
     else
         http1->head_began = least(http1->head_began, connection->loop->now);
+}
+
+/* The preface begins as a whole head of HTTP/1 would. */
+static bool is_http2(const struct http1_client *http1)
+{
+    const struct connection *connection = &http1->client->connection;
+    struct text start = TEXT("PRI * HTTP/2.0\r\n\r\n");
+    return !http1->has_begun && http1->client->context->allows_http2 &&
+           connection_is_plain(connection) &&
+           text_equals(text_first(connection_input(connection), start.length), start);
 }
 
 static enum parting wait_for_more(struct http1_client *http1)
@@ -112,7 +132,7 @@ static enum parting wait_for_more(struct http1_client *http1)
     if (http1->head_began != NEVER) {
         if (!timer_wait_until(&client->timer,
                               instant_after(http1->head_began, limits->head_timeout)))
-            http1_client_refuse(http1, FAULT_HEAD_TIMEOUT);
+            refuse(http1, FAULT_HEAD_TIMEOUT);
         return PARTING_NOT_YET;
     }
     duration idle = client->context->is_draining ? DRAIN_GRACE : limits->idle_timeout;
@@ -131,7 +151,13 @@ static enum parting await_request(struct http1_client *http1)
         if (connection->error != 0)
             return PARTING_ABORT;
         bool had_ended = connection->ended;
-        judge_input(http1);
+        if (is_http2(http1))
+            return PARTING_TO_HTTP2;
+        if (http1->refuse_at == NEVER)
+            judge_input(http1);
+        else if (connection_input(connection).length > 0 || connection->ended ||
+                 !timer_wait_until(&http1->client->timer, http1->refuse_at))
+            refuse(http1, FAULT_TOO_MANY_CLIENTS);
         if (http1->state != HTTP1_WAITING)
             return PARTING_NOT_YET;
         if (!connection_may_have_input(connection))

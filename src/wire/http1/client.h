@@ -12,16 +12,15 @@ struct http1_client {
     void *request;               /* the handler's */
     enum : uint8_t { HTTP1_WAITING, HTTP1_SERVING, HTTP1_FLUSHING } state;
     enum presence presence;
+    instant refuse_at; /* when it is told that there is no room for it; NEVER if there is */
+    bool has_begun;    /* a request */
     uint8_t stray_lines;
     size_t searched;
     instant head_began; /* NEVER between requests */
 };
 
-void http1_client_open(struct http1_client *http1, struct client *client,
-                       struct accepted *accepted);
-
-/* Answers with this fault, without waiting for a request. */
-void http1_client_refuse(struct http1_client *http1, enum fault fault);
+void http1_client_open(struct http1_client *http1, struct client *client, struct accepted *accepted,
+                       bool is_admitted);
 
 /* Does all that can be done now. The caller then lets the connection rest. */
 enum parting http1_client_advance(struct http1_client *http1);

@@ -48,21 +48,21 @@ static void interim(struct client_stream *base, const struct response *response)
         connection_write(connection, (struct text[]){head_of(connection, response, nullptr)}, 1);
 }
 
-static enum parting parting_after(const struct http1_stream *stream, enum closing closing)
+static enum parting parting_after(const struct http1_stream *stream, struct closing closing)
 {
-    if (closing == CLOSING_AS_REFUSAL)
+    if (closing.is_refusal)
         return PARTING_LINGER;
     if (!stream->source.source.has_ended)
         return PARTING_DRAIN_UPLOAD;
     if (!stream->keep_alive)
         return PARTING_CLOSE;
-    bool closes = closing == CLOSING_YES || stream->ends_with_close ||
+    bool closes = closing.is_busy || closing.moves_client || stream->ends_with_close ||
                   stream->stream.client->context->is_draining;
     return closes ? PARTING_LINGER : PARTING_NOT_YET;
 }
 
 static void respond(struct client_stream *base, const struct response *response,
-                    struct verdict verdict, enum closing closing, struct piece first)
+                    struct verdict verdict, struct closing closing, struct piece first)
 {
     struct http1_stream *stream = (struct http1_stream *)base;
     struct connection *connection = &base->client->connection;

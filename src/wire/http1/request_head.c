@@ -28,16 +28,18 @@ bool request_head_write(const struct request *request, const struct forwarding *
     else
         buffer_add(out, request_part(request, request->target));
     buffer_add(out, TEXT(" HTTP/1.1\r\n"));
+    size_t fields_start = out->length;
     request_write_fields(request, forwarding, out);
+    bool is_chunked = forwarding->has_body && forwarding->body_length == LENGTH_UNKNOWN;
+    if (is_chunked && request->has_length) /* HTTP/2 can have both a length and trailers */
+        field_remove(out, fields_start, TEXT("content-length"));
     if (request->upgrade)
         buffer_add(out, TEXT("Connection: Upgrade\r\n"));
     else if (request->accepts_trailers)
         buffer_add(out, TEXT("TE: trailers\r\nConnection: TE\r\n"));
-    bool needs_framing = forwarding->has_body && !request->has_length;
-    bool is_chunked = needs_framing && forwarding->body_length == LENGTH_UNKNOWN;
     if (is_chunked)
         buffer_add(out, TEXT("Transfer-Encoding: chunked\r\n"));
-    else if (needs_framing)
+    else if (forwarding->has_body && !request->has_length)
         field_write_number(out, TEXT("Content-Length"), forwarding->body_length);
     request_write_own_fields(request, forwarding, out);
     buffer_add(out, TEXT("\r\n"));

@@ -138,8 +138,10 @@ enum progress http1_service_receive(struct service_stream *base, struct response
         struct text input = input_past_empty_lines(stream);
         size_t length = section_length(input, &stream->searched);
         stream->has_heard |= input.length > 0;
+        /* The SETTINGS with which an HTTP/2 server begins start with a NUL. */
         if (!response_head_may_begin(input))
-            return fail(stream, FAULT_MALFORMED);
+            return fail(stream, input.at[0] == '\0' && !stream->is_reused ? FAULT_WRONG_PROTOCOL
+                                                                          : FAULT_MALFORMED);
         if (length > 0)
             return take_head(stream, text_first(input, length), response);
         if (stream->skipped + input.length == stream->max_head)

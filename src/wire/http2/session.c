@@ -1,0 +1,147 @@
+#include "wire/http2/session.h"
+
+#include "base/memory.h"
+
+static constexpr size_t READ_STEP = 32 * 1024; /* of tiny frames, this many take a moment already */
+static constexpr size_t FRAMES_LEAST = 4 * 1024;
+static constexpr size_t FRAMES_MOST = 128 * 1024;
+static constexpr int32_t CONNECTION_WINDOW = 64 * 1024 * 1024;
+static constexpr size_t FRAME_SIZE = 16 * 1024;
+static constexpr size_t HEAD_SENT_MOST =
+    64 * 1024 * 1024; /* past any max_head: the peer is to judge */
+
+static void on_flush_due(void *owner)
+{
+    struct http2_session *session = owner;
+    session->is_flush_due = true;
+    session->connection->waker.wake(session->connection->waker.owner);
+}
+
+void http2_session_open(struct http2_session *session, struct connection *connection,
+                        bool is_server, nghttp2_session_callbacks *callbacks,
+                        nghttp2_option *option)
+{
+    session->connection = connection;
+    session->flush.waker = (struct waker){on_flush_due, session};
+    nghttp2_option_set_no_auto_window_update(option, 1);
+    nghttp2_option_set_no_closed_streams(option, 1);
+    nghttp2_option_set_max_send_header_block_length(option, HEAD_SENT_MOST);
+    nghttp2_option_set_max_continuations(option, 8 + 4 * session->max_head / FRAME_SIZE);
+    int error = (is_server ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
+        &session->nghttp2, callbacks, session, option);
+    must(error == 0 ? session : nullptr);
+    nghttp2_session_callbacks_del(callbacks);
+    nghttp2_option_del(option);
+}
+
+void http2_session_open_window(struct http2_session *session)
+{
+    nghttp2_session_set_local_window_size(session->nghttp2, NGHTTP2_FLAG_NONE, 0,
+                                          CONNECTION_WINDOW);
+}
+
+void http2_session_close(struct http2_session *session)
+{
+    task_cancel(session->connection->loop, &session->flush);
+    nghttp2_session_del(session->nghttp2);
+    quota_charge(&session->connection->loop->quota, &session->charged, 0);
+    buffer_free(&session->frames);
+    block_free(&session->block);
+    VECTOR_FREE(&session->outgoing);
+}
+
+static void note_error(struct http2_session *session, ssize_t error)
+{
+    must(error != NGHTTP2_ERR_NOMEM ? session : nullptr);
+    session->has_failed = true;
+}
+
+size_t http2_session_receive(struct http2_session *session)
+{
+    struct connection *connection = session->connection;
+    /* Reading on from the task would let one busy peer keep the turn going for ever. */
+    bool is_flush_due = session->is_flush_due;
+    session->is_flush_due = false;
+    if (session->has_failed || is_flush_due)
+        return 0;
+    connection_fill(connection, session->expects_bulk ? BLOCK_SIZE : READ_STEP);
+    struct text input = connection_input(connection);
+    if (input.length == 0)
+        return 0;
+    connection_take(connection, input.length);
+    session->expects_bulk = false;
+    session->is_receiving = true;
+    ssize_t result =
+        nghttp2_session_mem_recv(session->nghttp2, (const uint8_t *)input.at, input.length);
+    session->is_receiving = false;
+    if (result < 0)
+        note_error(session, result);
+    quota_charge(&connection->loop->quota, &session->charged,
+                 session->block.bytes.capacity > QUOTA_EXEMPT ? session->block.bytes.capacity : 0);
+    return input.length;
+}
+
+static void write_frames(struct http2_session *session)
+{
+    struct connection *connection = session->connection;
+    uint64_t written_before = connection->written;
+    bool was_sound = connection->error == 0;
+    connection_write(connection, (struct text[]){buffer_text(&session->frames)}, 1);
+    session->frames.length = 0;
+    if (was_sound && (connection->error == 0 || connection->written > written_before))
+        session->handed = session->made;
+}
+
+static bool is_taking_frames(const struct http2_session *session)
+{
+    return connection_is_flushed(session->connection) && session->connection->error == 0;
+}
+
+static size_t frames_most(const struct http2_session *session)
+{
+    return (size_t)least(FRAMES_MOST, (int64_t)loop_step_size(session->connection->loop));
+}
+
+bool http2_session_add_frame(struct http2_session *session, struct text head, struct text payload)
+{
+    if (session->frames.data == nullptr)
+        buffer_reserve(&session->frames,
+                       payload.length < FRAME_SIZE ? FRAMES_LEAST : FRAMES_MOST + 2 * FRAME_SIZE);
+    buffer_add(&session->frames, head);
+    buffer_add(&session->frames, payload);
+    session->made += head.length + payload.length;
+    return session->frames.length < FRAMES_LEAST || session->frames.length < frames_most(session);
+}
+
+static void make_frames(struct http2_session *session)
+{
+    while (is_taking_frames(session)) {
+        const uint8_t *bytes = nullptr;
+        uint64_t made_before = session->made;
+        ssize_t length = nghttp2_session_mem_send(session->nghttp2, &bytes);
+        if (length < 0)
+            note_error(session, length);
+        if (length < 0 || (length == 0 && session->made == made_before))
+            return;
+        if (!http2_session_add_frame(session, (struct text){(const char *)bytes, (size_t)length},
+                                     TEXT("")))
+            write_frames(session);
+        else if (length == 0)
+            return;
+    }
+}
+
+void http2_session_send(struct http2_session *session)
+{
+    if (!session->is_receiving)
+        make_frames(session);
+    task_schedule(session->connection->loop, &session->flush);
+}
+
+void http2_session_flush(struct http2_session *session)
+{
+    make_frames(session);
+    if (session->frames.length > 0)
+        write_frames(session);
+    buffer_free(&session->frames);
+}
