@@ -10,15 +10,15 @@ static constexpr int64_t CREDIT_EACH_SECOND = 4 * 1024;
 static constexpr int64_t CREDIT_FOR_FRAME =
     64; /* for the WINDOW_UPDATE or PING that may go with it */
 /* In an outage honest clients cancel in bulk, and a request that is reset at once costs little. */
-static constexpr uint64_t RESETS_AT_ONCE = 10000;
-static constexpr uint64_t RESETS_EACH_SECOND = 5000;
+static constexpr int64_t RESETS_AT_ONCE = 10000;
+static constexpr int64_t RESETS_EACH_SECOND = 5000;
 static constexpr size_t HEAD_DECODED_MOST = 4; /* times max_head */
 static constexpr duration PING_WAIT = SECOND;
 
 struct http2_client {
     struct http2_session session;
     struct http2_client_streams streams;
-    int64_t credit;
+    int64_t credit, resets_left;
     instant credited_at;
     instant head_began; /* of the preface, or of an unfinished block; else NEVER */
     instant idle_since;
@@ -83,6 +83,7 @@ static int on_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *
     struct http2_stream *stream = http2_stream_of(nghttp2, frame->hd.stream_id);
     earn(http2, frame, true);
     http2->head_began = NEVER;
+    http2->resets_left -= frame->hd.type == NGHTTP2_RST_STREAM;
     if (frame->hd.type == NGHTTP2_HEADERS)
         stream = take_block(http2, frame, stream);
     else if (frame->hd.type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) != 0 &&
@@ -138,7 +139,8 @@ static void open_session(struct http2_client *http2, struct client *client)
     nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks, on_frame_refused);
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
-    nghttp2_option_set_stream_reset_rate_limit(option, RESETS_AT_ONCE, RESETS_EACH_SECOND);
+    /* Its own limit on resets would blame retryd, with INTERNAL_ERROR. */
+    nghttp2_option_set_stream_reset_rate_limit(option, UINT32_MAX, UINT32_MAX);
     http2_session_open(&http2->session, &client->connection, true, callbacks, option);
 }
 
@@ -153,6 +155,7 @@ struct http2_client *http2_client_new(struct client *client, bool is_admitted)
                                                .is_admitted = is_admitted,
                                                .wants_goaway = !is_admitted},
                                    .credit = CREDIT_MOST,
+                                   .resets_left = RESETS_AT_ONCE,
                                    .credited_at = began,
                                    .head_began = began,
                                    .idle_since = began};
@@ -177,7 +180,9 @@ static bool receive(struct http2_client *http2)
     http2->credited_at += seconds * SECOND;
     /* A frame earns its bytes only once it is whole. */
     http2->credit = least(http2->credit + seconds * CREDIT_EACH_SECOND - length, CREDIT_MOST);
-    http2->is_flooded |= http2->credit < -(int64_t)(HEAD_DECODED_MOST * http2->session.max_head);
+    http2->resets_left = least(http2->resets_left + seconds * RESETS_EACH_SECOND, RESETS_AT_ONCE);
+    http2->is_flooded |= http2->credit < -(int64_t)(HEAD_DECODED_MOST * http2->session.max_head) ||
+                         http2->resets_left < 0;
     return true;
 }
 

@@ -57,7 +57,8 @@ static void open_window(struct http2_stream *stream, size_t just_read)
 static struct text read_body(struct source *source, size_t most)
 {
     struct http2_stream *stream = (struct http2_stream *)source;
-    struct text data = text_first(unread(stream), most > 0 ? most : BLOCK_SIZE);
+    /* What has come may be a whole window, which the reader would have to keep past any limit. */
+    struct text data = text_first(unread(stream), most > 0 ? most : loop_step_size(stream->loop));
     /* More may follow the declared length, and a body that had all of its bytes would look whole.
      */
     if (data.length > 0 && data.length == source->left && !stream->has_received_end)
@@ -83,6 +84,23 @@ static void drop_output(struct http2_stream *stream)
     buffer_free(&stream->output);
 }
 
+static void submit_trailers(struct http2_stream *stream)
+{
+    struct name_values *list = &stream->session->outgoing;
+    list->count = 0;
+    name_values_add_lines(list, &stream->output_trailers, 0);
+    nghttp2_submit_trailer(stream->session->nghttp2, stream->id, list->items, list->count);
+    buffer_free(&stream->output_trailers);
+}
+
+/* nghttp2 then asks for no data, and so would never come to the trailers, which need no window. */
+static bool is_window_shut(const struct http2_stream *stream)
+{
+    nghttp2_session *nghttp2 = stream->session->nghttp2;
+    int32_t window = nghttp2_session_get_stream_remote_window_size(nghttp2, stream->id);
+    return window == 0 || (window > 0 && nghttp2_session_get_remote_window_size(nghttp2) <= 0);
+}
+
 static void write_body(struct sink *sink, struct piece piece)
 {
     struct http2_stream *stream = CONTAINER_OF(sink, struct http2_stream, sink);
@@ -94,7 +112,9 @@ static void write_body(struct sink *sink, struct piece piece)
     stream->unsent = piece.data;
     if (piece.is_last)
         buffer_add(&stream->output_trailers, piece.trailers);
-    if (stream->is_deferred)
+    if (piece.data.length == 0 && stream->output_trailers.length > 0 && is_window_shut(stream))
+        submit_trailers(stream);
+    else if (stream->is_deferred)
         nghttp2_session_resume_data(session->nghttp2, stream->id);
     stream->is_deferred = false;
     session->writing = stream;
@@ -113,15 +133,6 @@ static struct sink_state state_of(const struct sink *sink)
                                                                       stream->unsent.length == 0),
                                .is_broken = !is_open && !stream->has_sent_end,
                                .moved_at = stream->moved_at};
-}
-
-static void submit_trailers(struct http2_stream *stream)
-{
-    struct name_values *list = &stream->session->outgoing;
-    list->count = 0;
-    name_values_add_lines(list, &stream->output_trailers, 0);
-    nghttp2_submit_trailer(stream->session->nghttp2, stream->id, list->items, list->count);
-    buffer_free(&stream->output_trailers);
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the type is nghttp2's
@@ -162,14 +173,6 @@ static int on_data_due(nghttp2_session *nghttp2, nghttp2_frame *frame, const uin
     return takes_more ? 0 : NGHTTP2_ERR_PAUSE;
 }
 
-/* First windows are not charged until they fill. If many fill, these streams must make room. */
-static bool is_too_much(const struct http2_stream *stream, size_t more)
-{
-    size_t held = unread(stream).length;
-    return held > BULK_FRAME && stream->window == FIRST_WINDOW && !stream->task.is_scheduled &&
-           !quota_has_room(&stream->loop->quota, QUOTA_TRANSIT, more);
-}
-
 static int on_data(nghttp2_session *nghttp2, uint8_t, int32_t id, const uint8_t *bytes,
                    size_t length, void *owner)
 {
@@ -180,19 +183,13 @@ static int on_data(nghttp2_session *nghttp2, uint8_t, int32_t id, const uint8_t 
     if (stream == nullptr || stream->fault != FAULT_NONE)
         return 0;
     struct buffer *input = &stream->input;
-    if (is_too_much(stream, length)) {
-        nghttp2_submit_rst_stream(nghttp2, NGHTTP2_FLAG_NONE, id, NGHTTP2_ENHANCE_YOUR_CALM);
-        stream->fault = FAULT_INCOMPLETE;
-        stream->taken = input->length;
-    } else {
-        if (stream->taken > 0 && stream->taken >= input->length / 2) {
-            input->length -= stream->taken;
-            memmove(input->data, input->data + stream->taken, input->length);
-            stream->taken = 0;
-        }
-        buffer_add(input, (struct text){(const char *)bytes, length});
-        stream->moved_at = stream->loop->now;
+    if (stream->taken > 0 && stream->taken >= input->length / 2) {
+        input->length -= stream->taken;
+        memmove(input->data, input->data + stream->taken, input->length);
+        stream->taken = 0;
     }
+    buffer_add(input, (struct text){(const char *)bytes, length});
+    stream->moved_at = stream->loop->now;
     wake(stream);
     return 0;
 }
@@ -285,8 +282,33 @@ void http2_stream_note_closed(struct http2_stream *stream)
         stream->fault = FAULT_INCOMPLETE;
 }
 
+/* First windows are not charged until they fill. If many fill, these streams must make room. A
+ * whole window can come in one read, so it is judged once the owner has taken what it can. */
+static bool is_too_much(const struct http2_stream *stream)
+{
+    return unread(stream).length > BULK_FRAME && stream->window == FIRST_WINDOW &&
+           !stream->task.is_scheduled &&
+           !quota_has_room(&stream->loop->quota, QUOTA_TRANSIT, unread(stream).length);
+}
+
+static void drop_input(struct http2_stream *stream)
+{
+    struct http2_session *session = stream->session;
+    if (session != nullptr) {
+        nghttp2_submit_rst_stream(session->nghttp2, NGHTTP2_FLAG_NONE, stream->id,
+                                  NGHTTP2_ENHANCE_YOUR_CALM);
+        task_schedule(stream->loop, &session->flush);
+    }
+    stream->fault = FAULT_INCOMPLETE;
+    stream->has_received_end = false;
+    stream->taken = stream->input.length;
+    wake(stream);
+}
+
 void http2_stream_rest(struct http2_stream *stream)
 {
+    if (is_too_much(stream))
+        drop_input(stream);
     if (stream->taken == stream->input.length) {
         buffer_free(&stream->input);
         stream->taken = 0;
