@@ -7,7 +7,11 @@ import time
 import pytest
 
 from harness import CHUNKED, KIB, in_background, request_bytes, response_bytes
+from harness.http2 import answer
 from harness.wire import field_block
+from support.http2 import request_fields
+
+pytest_plugins = ["harness.http2"]
 
 EXCHANGES = 40
 TOKEN_CHARACTERS = string.ascii_letters + string.digits + "!#$%&'*+-.^_`|~"
@@ -74,7 +78,8 @@ def send_pieces(wire, pieces):
 
 def content_of(message):
     generated = [field for field in message.fields
-                 if field[0].startswith("X-") and not field[0].startswith("X-Forwarded-")]
+                 if field[0].lower().startswith("x-")
+                 and not field[0].lower().startswith("x-forwarded-")]
     return generated, message.body, message.trailers
 
 
@@ -83,8 +88,8 @@ def test_what_arrives_is_what_was_sent(start_sidecar, upstream, seed):
     generator = Generator(seed)
     exchanges = [Exchange(generator) for _ in range(EXCHANGES)]
     failure = generator.split(response_bytes(503, b"busy"))
-    answers = [answer for each in exchanges
-               for answer in [failure] * each.failures + [each.response]]
+    answers = [pieces for each in exchanges
+               for pieces in [failure] * each.failures + [each.response]]
     upstream.plays(lambda connection, _: send_pieces(connection, answers.pop(0)))
     client = start_sidecar({"limits.max_replay": "32KiB" if seed % 2 else None}).connect()
 
@@ -97,4 +102,69 @@ def test_what_arrives_is_what_was_sent(start_sidecar, upstream, seed):
 
     assert [(each.method, each.target, content_of(each)) for each in upstream.received] == [
         (each.method, each.target, each.request_content)
+        for each in exchanges for _ in range(1 + each.failures)]
+
+
+def in_lower_case(content):
+    fields, body, trailers = content
+    return ([(name.lower(), value) for name, value in fields], body,
+            [(name.lower(), value) for name, value in trailers])
+
+
+def send_in_frames(generator, stream, head, content):
+    """A body without trailers may state its length, and may end with an empty frame."""
+    fields, body, trailers = in_lower_case(content)
+    if body and not trailers and generator.random() < 0.5:
+        fields.append(("content-length", len(body)))
+    pieces = generator.split(body) + [b""] * (bool(body) and generator.random() < 0.3)
+    stream.send_head(head + fields, end=not pieces and not trailers)
+    for number, piece in enumerate(pieces, 1):
+        stream.send(piece, end=number == len(pieces) and not trailers)
+    return stream.send_head(trailers, end=True) if trailers else stream
+
+
+def http1_script(exchange, _):
+    failure = [response_bytes(503, b"busy")]
+    return [lambda connection, _, pieces=pieces: send_pieces(connection, pieces)
+            for pieces in [failure] * exchange.failures + [exchange.response]]
+
+
+def http2_script(exchange, generator):
+    return [answer(503, b"busy")] * exchange.failures + [lambda stream, _: send_in_frames(
+        generator, stream, [(":status", exchange.status)], exchange.response_content)]
+
+
+def ask_in_http1(client, exchange, _):
+    send_pieces(client, exchange.request)
+    return client.read_response(exchange.method)
+
+
+def ask_in_http2(client, exchange, generator):
+    head = request_fields(exchange.method, exchange.target)
+    return send_in_frames(generator, client.new_stream(), head,
+                          exchange.request_content).read_whole()
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("asked, served", [("http1", "http2"), ("http2", "http1"),
+                                           ("http2", "http2")])
+def test_the_same_with_http_2_on_either_leg(start_sidecar, upstream, service, connect, asked,
+                                            served, seed):
+    generator = Generator(f"{asked} {served} {seed}")
+    exchanges = [Exchange(generator) for _ in range(EXCHANGES)]
+    target, script = (service, http2_script) if served == "http2" else (upstream, http1_script)
+    target.plays(*(step for each in exchanges for step in script(each, Generator(seed))))
+    sidecar = start_sidecar({"upstream.protocol": served,
+                             "limits.max_replay": "32KiB" if seed % 2 else None}, to=target)
+    client, ask = (connect(sidecar), ask_in_http2) if asked == "http2" else (
+        sidecar.connect(), ask_in_http1)
+
+    for exchange in exchanges:
+        response = ask(client, exchange, generator)
+        assert (response.status, response.attempts) == (exchange.status, 1 + exchange.failures)
+        assert in_lower_case(content_of(response)) == in_lower_case(exchange.response_content)
+
+    assert [(each.method, each.target, in_lower_case(content_of(each)))
+            for each in target.received] == [
+        (each.method, each.target, in_lower_case(each.request_content))
         for each in exchanges for _ in range(1 + each.failures)]

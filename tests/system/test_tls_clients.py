@@ -68,10 +68,13 @@ def test_tls_on_a_unix_socket(start_serving, tmp_path_factory):
     assert start_serving(address=str(tmp_path_factory.mktemp("unix") / "tls")).get().status == 200
 
 
-def test_alpn_chooses_http_1_1(start_serving):
-    sidecar = start_serving()
-    sidecar.tls.set_alpn_protocols(["h2", "http/1.1"])
-    assert sidecar.connect().socket.selected_alpn_protocol() == "http/1.1"
+@pytest.mark.parametrize("http2, offer, choice", [
+    (None, ["h2", "http/1.1"], "h2"), (None, ["http/1.1", "h2"], "h2"),
+    (None, ["http/1.1"], "http/1.1"), ("off", ["h2", "http/1.1"], "http/1.1")])
+def test_alpn_chooses_http_2_where_it_may(start_serving, http2, offer, choice):
+    sidecar = start_serving({"listen.http2": http2})
+    sidecar.tls.set_alpn_protocols(offer)
+    assert sidecar.connect().socket.selected_alpn_protocol() == choice
 
 
 @VERSIONS
