@@ -1,4 +1,4 @@
-"""Measures proxy CPU for each request beside nginx and HAProxy, and prints Markdown tables.
+"""Measures proxy CPU for each request beside other proxies, and prints Markdown tables.
 
 Run nothing else meanwhile. Any error response ends the run with status 1.
 """
@@ -11,9 +11,10 @@ from peers.proxies import HAPROXY, NGINX, RETRYD, located
 
 from . import turns
 from .extras import EXTRAS
+from .http2_peers import NGHTTPX, for_http2
 from .rig import RELAY, Rig
 from .rounds import BEFORE
-from .workloads import WORKLOADS
+from .workloads import HTTP2_WORKLOADS, WORKLOADS
 
 ROUNDS, SECONDS = 7, 0.4
 # Many short turns keep the two of a pair close in time.
@@ -21,7 +22,8 @@ ROUNDS_AGAINST, SECONDS_AGAINST = 30, 0.15
 
 
 def parse_options():
-    everything, proxies = (*WORKLOADS, *EXTRAS), (RETRYD, NGINX, HAPROXY, RELAY)
+    everything = (*WORKLOADS, *HTTP2_WORKLOADS, *EXTRAS)
+    proxies = (RETRYD, NGINX, HAPROXY, NGHTTPX, RELAY)
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("-w", "--workloads", type=command.some_of(everything), default=everything,
                         metavar="A,B", help=f"of {command.names(everything)} (default: all)")
@@ -57,13 +59,16 @@ def main():
     options = parse_options()
     proxies = chosen_proxies(options)
     print(command.describe_machine(proxies))
+    http1_proxies = [proxy for proxy in proxies if proxy is not NGHTTPX]
     with Rig() as rig:
         if workloads := [workload for workload in options.workloads if workload in WORKLOADS]:
             floor = [rig.built_relay()] if RELAY in options.proxies else []
-            turns.print_table(rig, workloads, proxies + floor, options)
+            turns.print_table(rig, workloads, http1_proxies + floor, options)
+        if workloads := [workload for workload in options.workloads if workload in HTTP2_WORKLOADS]:
+            turns.print_table(rig, workloads, list(map(for_http2, proxies)), options)
         for extra in options.workloads:
             if extra in EXTRAS:
-                extra.print_table(rig, proxies, options)
+                extra.print_table(rig, http1_proxies, options)
 
 
 command.run(main)

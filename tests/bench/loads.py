@@ -18,6 +18,19 @@ UPGRADE = ("Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Version: 
            "Sec-WebSocket-Key: cmV0cnlkIGJlbmNobWFyaw==")
 
 
+def check_job(rig, workload, server):
+    """Before anything is timed: the whole response arrives, and the origin is told who asked."""
+    if workload.to_sink:
+        return
+    tls = workload.job.client_tls
+    size = len(rig.fetch(server.port, workload.path, tls))
+    if size != workload.response_bytes:
+        raise Failure(f"{server.name} gave {size} bytes, not {workload.response_bytes}")
+    forwarded = rig.fetch(server.port, "/forwarded", tls).decode()
+    if server.name != "relay" and forwarded != f"127.0.0.1 {'https' if tls else 'http'}":
+        raise Failure(f"{server.name} sent X-Forwarded-For and -Proto as '{forwarded}'")
+
+
 def start_wrk(rig, workload, server, most_seconds):
     scheme = "https" if workload.job.client_tls else "http"
     command = ["wrk", "-t1", f"-c{workload.connections}", f"-d{most_seconds}", "--timeout", "30",

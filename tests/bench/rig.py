@@ -16,6 +16,7 @@ from support.addresses import reserved_port
 from support.process import Failure
 
 from . import wire
+from .http2_peers import Http2Job
 
 HERE = Path(__file__).resolve().parent
 CIPHER = "TLS_AES_128_GCM_SHA256"
@@ -57,10 +58,10 @@ class Rig(ExitStack):
         (self.folder / "files").mkdir()
         for name, size in FILE_BYTES.items():
             (self.folder / "files" / name).write_bytes(b"x" * size)
-        self.port, self.tls_port = self.new_port(), self.new_port()
+        self.port, self.tls_port, self.http2_port = (self.new_port() for _ in range(3))
         render(HERE / "origin.conf", self.folder,
-               {"port": self.port, "tls_port": self.tls_port, "cipher": CIPHER,
-                "kibibyte": "x" * 1024})
+               {"port": self.port, "tls_port": self.tls_port, "http2_port": self.http2_port,
+                "cipher": CIPHER, "kibibyte": "x" * 1024})
         command = [NGINX.path() or "nginx", "-p", ".", "-e", "stderr", "-c", "origin.conf"]
         self.enter_context(serving("origin", command, self.folder, self.port))
         self.counter = self.enter_context(wire.connect(self.port))
@@ -78,8 +79,13 @@ class Rig(ExitStack):
                        check=True)
         return replace(RELAY, program=str(program))
 
+    def origin_port(self, job):
+        if isinstance(job, Http2Job) and job.upstream_http2:
+            return self.http2_port
+        return self.tls_port if job.upstream_tls else self.port
+
     def running(self, proxy, job, to_sink=False, cores=None):
-        upstream = self.sink_port if to_sink else self.tls_port if job.upstream_tls else self.port
+        upstream = self.sink_port if to_sink else self.origin_port(job)
         return proxy.running(job, upstream, cores or self.cores[1:], self.folder)
 
     def fetch(self, port, path, tls=False):

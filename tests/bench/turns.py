@@ -7,21 +7,9 @@ from peers.command import print_heading, print_row
 from support.process import Failure
 
 from .rounds import against_cells, against_headings, figure, in_rounds, ratios_to_retryd
+from .workloads import BEST
 
-PEERS = ("nginx", "HAProxy")
-
-
-def check_job(rig, workload, server):
-    """Before anything is timed: the whole response arrives, and the origin is told who asked."""
-    if workload.to_sink:
-        return
-    tls = workload.job.client_tls
-    size = len(rig.fetch(server.port, workload.path, tls))
-    if size != workload.response_bytes:
-        raise Failure(f"{server.name} gave {size} bytes, not {workload.response_bytes}")
-    forwarded = rig.fetch(server.port, "/forwarded", tls).decode()
-    if server.name != "relay" and forwarded != f"127.0.0.1 {'https' if tls else 'http'}":
-        raise Failure(f"{server.name} sent X-Forwarded-For and -Proto as '{forwarded}'")
+PEERS = ("nginx", "HAProxy", "nghttpx")
 
 
 def take_turns(rig, workload, proxies, options, cores=None):
@@ -41,24 +29,29 @@ def take_turns(rig, workload, proxies, options, cores=None):
             servers = [stack.enter_context(rig.running(each, workload.job, workload.to_sink, cores))
                        for each in proxies]
             for server in servers:
-                check_job(rig, workload, server)
+                workload.check(rig, workload, server)
             count = min(rounds_per_start, options.rounds - done)
             for name, turns in in_rounds(count, servers, turn).items():
                 rounds[name] += turns
     return rounds
 
 
-def comparison(samples, target):
+def verdict(peer, target, ratio):
+    return f"{target:g} × {peer}: {'met' if ratio >= target else 'missed'} ({ratio:.2f})"
+
+
+def comparison(samples, targets):
     """The cells that compare retryd with the peers. Over 1, retryd is ahead."""
     peers = [name for name in PEERS if name in samples]
     if "retryd" not in samples or not peers:
         return ["", "", ""]
-    ratios = {name: ratios_to_retryd(samples, name) for name in peers}
-    by_round = min(ratios.values(), key=statistics.median)
-    ratio = statistics.median(by_round)
-    return [f"{statistics.median(ratios['HAProxy']):.2f}" if "HAProxy" in peers else "",
-            f"**{ratio:.2f}** ({min(by_round):.2f} to {max(by_round):.2f})",
-            f"{target:.1f}: {'met' if ratio >= target else 'missed'}"]
+    by_round = {name: ratios_to_retryd(samples, name) for name in peers}
+    best = by_round[BEST] = min(by_round.values(), key=statistics.median)
+    ratios = {name: statistics.median(each) for name, each in by_round.items()}
+    return [f"{ratios['HAProxy']:.2f}" if "HAProxy" in peers else "",
+            f"**{ratios[BEST]:.2f}** ({min(best):.2f} to {max(best):.2f})",
+            "; ".join(verdict(peer, target, ratios[peer]) for peer, target in targets.items()
+                      if peer in ratios)]
 
 
 def has_peers(proxies):
@@ -72,13 +65,13 @@ def print_workload(workload, proxies, rounds):
                    *(figure(statistics.median(samples[proxy.name])) if proxy.name in samples else ""
                      for proxy in proxies),
                    *against_cells(samples),
-                   *(comparison(samples, workload.target) if has_peers(proxies) else [])])
+                   *(comparison(samples, workload.targets) if has_peers(proxies) else [])])
 
 
 def print_table(rig, workloads, proxies, options):
     print(f"\nMicroseconds of proxy CPU for each request (of delay, for latency): the median of "
           f"{options.rounds} rounds of {options.seconds:g} s.")
-    peer_headings = ["HAProxy / retryd", "better peer / retryd (range of rounds)", "target"]
+    peer_headings = ["HAProxy / retryd", "best peer / retryd (range of rounds)", "target"]
     print_heading(["workload", *(proxy.name for proxy in proxies), *against_headings(options),
                    *(peer_headings if has_peers(proxies) else [])])
     for workload in workloads:

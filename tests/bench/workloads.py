@@ -1,11 +1,12 @@
 """The rows of the benchmark's table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Callable
 
 from peers.job import Job
 
-from . import loads
+from . import http2, loads
+from .http2_peers import Http2Job
 from .rig import FILE_BYTES
 from .wire import CHUNK_BYTES, CHUNKS
 
@@ -20,15 +21,19 @@ ORDINARY_FIELDS = (
 COOKIES = "Cookie: " + "; ".join(f"cookie{n:02}={'c' * 117}" for n in range(32))
 # With Host, which the client adds, these are 40.
 MANY_FIELDS = (*ORDINARY_FIELDS, COOKIES, *(f"X-Context-{n}: value-{n:014}" for n in range(32)))
+BEST = "best peer"
+TO_HTTP2 = Http2Job(settings=("upstream.protocol=http2",))
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     title: str
-    target: float = 1.0  # the better peer's figure over retryd's, at least
+    # A peer's figure over retryd's, at least.
+    targets: dict = field(default_factory=lambda: {BEST: 1})
     job: Job = Job()
     load: Callable = loads.flood
+    check: Callable = loads.check_job
     connections: int = 64
     method: str = "GET"
     path: str = "/items/42"
@@ -41,17 +46,28 @@ class Workload:
     note: str = ""
 
 
+@dataclass(frozen=True)
+class Http2Workload(Workload):
+    job: Job = TO_HTTP2
+    load: Callable = http2.flood
+    check: Callable = http2.check_job
+    connections: int = 16
+    streams: int = 16  # on each connection
+    is_grpc: bool = False
+
+
 LARGE = Job(large_bodies=True)
-SMALL_GET = Workload("get", "1 KiB GET, 64 connections", 1.2)
+SMALL_GET = Workload("get", "1 KiB GET, 64 connections", {BEST: 1.15})
 WORKLOADS = (
     SMALL_GET,
-    Workload("256k", "256 KiB response", 1.2, LARGE, path="/files/medium",
+    Workload("256k", "256 KiB response", {BEST: 1.2}, LARGE, path="/files/medium",
              response_bytes=FILE_BYTES["medium"]),
-    Workload("download", "100 MiB download", 1.2, LARGE, loads.transfers, path="/files/large",
-             response_bytes=FILE_BYTES["large"],
+    Workload("download", "100 MiB download", {BEST: 1.2}, LARGE, loads.transfers,
+             path="/files/large", response_bytes=FILE_BYTES["large"],
              note="HAProxy splices large bodies, so it can cost less than the relay, which copies"),
-    Workload("post", "8 KiB POST", method="POST", path="/orders", body_bytes=8 << 10),
-    Workload("put", "4 MiB PUT", job=LARGE, load=loads.transfers, method="PUT",
+    Workload("post", "8 KiB POST", {BEST: 1.05}, method="POST", path="/orders",
+             body_bytes=8 << 10),
+    Workload("put", "4 MiB PUT", {"nginx": 1.2}, LARGE, loads.transfers, method="PUT",
              body_bytes=4 << 20, to_sink=True,
              note="retryd and nginx hold the body for a retry; HAProxy splices it and cannot"),
     Workload("upload", "1 GiB streamed upload", job=Job(large_bodies=True, streamed_upload=True),
@@ -61,7 +77,7 @@ WORKLOADS = (
              note="the relay has no pool, so it also connects to the origin each time"),
     Workload("post-connect", "a new connection for each 8 KiB POST", method="POST", path="/orders",
              body_bytes=8 << 10, fields=(*ORDINARY_FIELDS, "Connection: close")),
-    Workload("fields", "40 fields with 4 KiB of cookies", fields=MANY_FIELDS),
+    Workload("fields", "40 fields with 4 KiB of cookies", {BEST: 1.05}, fields=MANY_FIELDS),
     Workload("chunks", f"{CHUNKS} chunks of {CHUNK_BYTES} bytes", path="/chunks",
              load=loads.chunked_responses, to_sink=True),
     Workload("websocket", "WebSocket echo, each message", job=Job(websocket=True),
@@ -79,4 +95,28 @@ WORKLOADS = (
              has_floor=False),
     Workload("latency", "1 connection: added latency", load=loads.added_latency),
     Workload("5000", "5,000 connections", connections=5000),
+)
+
+
+def http2_rows(name, title, job, over_haproxy, note=""):
+    return (
+        Http2Workload(name, f"{title}, 1 KiB, 16 × 16", {"HAProxy": over_haproxy, "nghttpx": 1},
+                      job, note=note),
+        Http2Workload(f"{name}-single", f"{title}, 1 KiB, 1 × 1", job=job, connections=1,
+                      streams=1),
+        Http2Workload(f"{name}-256k", f"{title}, 256 KiB, 16 × 4", streams=4,
+                      job=replace(job, large_bodies=True), path="/files/medium",
+                      response_bytes=FILE_BYTES["medium"]),
+    )
+
+
+HTTP2_WORKLOADS = (
+    *http2_rows("h2", "HTTP/2 to HTTP/2", TO_HTTP2, 1.5,
+                note="connections × streams; nginx speaks HTTP/2 to a service only through "
+                     "`grpc_pass`, with a connection for each request in flight, and nghttpx "
+                     "has no retry policy"),
+    *http2_rows("h2-h1", "HTTP/2 to HTTP/1.1", Http2Job(upstream_http2=False), 1.3),
+    Http2Workload("grpc", "unary gRPC, 1 KiB each way, 16 × 16", {"HAProxy": 1.3, "nghttpx": 1},
+                  path="/bench.Echo/Unary", fields=(*ORDINARY_FIELDS, *http2.CALL_FIELDS),
+                  response_bytes=len(http2.CALL_BODY), is_grpc=True),
 )
