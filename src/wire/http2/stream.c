@@ -101,11 +101,10 @@ static bool is_window_shut(const struct http2_stream *stream)
     return window == 0 || (window > 0 && nghttp2_session_get_remote_window_size(nghttp2) <= 0);
 }
 
-static void write_body(struct sink *sink, struct piece piece)
+static void write_piece(struct http2_stream *stream, struct piece piece)
 {
-    struct http2_stream *stream = CONTAINER_OF(sink, struct http2_stream, sink);
     struct http2_session *session = stream->session;
-    sink->has_ended = piece.is_last;
+    stream->sink.has_ended = piece.is_last;
     if (session == nullptr)
         return;
     stream->moved_at = stream->loop->now;
@@ -123,6 +122,11 @@ static void write_body(struct sink *sink, struct piece piece)
     buffer_add(&stream->output, stream->unsent);
     stream->unsent = buffer_text(&stream->output);
     stream->loop->queued += stream->output.length;
+}
+
+static void write_body(struct sink *sink, struct piece piece)
+{
+    write_piece(CONTAINER_OF(sink, struct http2_stream, sink), piece);
 }
 
 static struct sink_state state_of(const struct sink *sink)
@@ -238,7 +242,7 @@ const nghttp2_data_provider *http2_stream_provider(struct piece first)
 
 void http2_stream_begin(struct http2_stream *stream, struct piece first)
 {
-    write_body(&stream->sink, first);
+    write_piece(stream, first);
 }
 
 void http2_stream_note_trailers(struct http2_stream *stream, const struct block *block,
