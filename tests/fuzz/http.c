@@ -35,7 +35,7 @@ static bool next_plain_field(struct text *field_lines, struct text *name, struct
 }
 
 /* Fields that mean nothing to retryd pass as they are and in order; only Connection drops any. */
-static void check_plain_fields(const struct message *received, const struct message *sent)
+static void check_plain_fields(const struct parsed *received, const struct parsed *sent)
 {
     bool may_drop = reference_count(received, "connection", nullptr) > 0;
     struct text in = received->field_lines, out = sent->field_lines;
@@ -67,7 +67,7 @@ static void check_read_again(const struct parsed_request *first, struct text for
 
 static void check_forwarded_head(struct text head, struct text forwarded, bool replaces_host)
 {
-    struct message received = {}, sent = {};
+    struct parsed received = {}, sent = {};
     REQUIRE(reference_request_head(&head, &received) == SHAPE_WHOLE && head.length == 0);
     REQUIRE(reference_request_head(&forwarded, &sent) == SHAPE_WHOLE && forwarded.length == 0);
     REQUIRE(text_equals(received.method, sent.method));
@@ -114,7 +114,7 @@ static void check_relayed_head(const struct response *response, const struct dec
                                      .is_chunked = decoder->framing == FRAMING_CHUNKED};
     response_head_write(response, &ending, &head);
     struct text relayed = buffer_text(&head), length = {};
-    struct message sent = {};
+    struct parsed sent = {};
     REQUIRE(reference_response_head(&relayed, &sent) == SHAPE_WHOLE && relayed.length == 0);
     REQUIRE(sent.status == response->status);
     REQUIRE(reference_count(&sent, "retryd-attempts", nullptr) == 1);

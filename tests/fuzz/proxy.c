@@ -9,7 +9,7 @@ static constexpr int REPLACES_HOST = 2;
 static constexpr int ANSWERS_EARLY = 4;
 static constexpr int LEAVES_EARLY = 32;
 
-static bool is_same_request(const struct message *asked, const struct message *delivered)
+static bool is_same_request(const struct parsed *asked, const struct parsed *delivered)
 {
     bool may_be_rewritten = asked->target.at[0] != '/';
     return text_equals(asked->method, delivered->method) &&
@@ -17,11 +17,11 @@ static bool is_same_request(const struct message *asked, const struct message *d
            text_equals(buffer_text(&asked->body), buffer_text(&delivered->body));
 }
 
-static int count_alike(struct text requests, const struct message *wanted)
+static int count_alike(struct text requests, const struct parsed *wanted)
 {
     int count = 0;
     for (bool is_whole = true; is_whole;) {
-        struct message request = {};
+        struct parsed request = {};
         is_whole = reference_request(&requests, &request) == SHAPE_WHOLE;
         count += is_whole && is_same_request(&request, wanted);
         buffer_free(&request.body);
@@ -38,7 +38,7 @@ static bool may_be_repeated(const struct script *script, struct text method)
 
 /* Each request that arrives is one that the client sent, and an unsafe one arrives once. */
 static void check_delivery(const struct script *script, const struct transcript *transcript,
-                           const struct message *request)
+                           const struct parsed *request)
 {
     REQUIRE(reference_count(request, "host", nullptr) == 1);
     REQUIRE(reference_count(request, "retryd-attempt", nullptr) == 1);
@@ -56,7 +56,7 @@ static void check_service_side(const struct script *script, const struct transcr
                                struct text received)
 {
     for (bool goes_on = true; goes_on && received.length > 0;) {
-        struct message request = {};
+        struct parsed request = {};
         enum shape shape = reference_request(&received, &request);
         REQUIRE(shape != SHAPE_INVALID);
         if (shape == SHAPE_WHOLE)
@@ -69,12 +69,12 @@ static void check_service_side(const struct script *script, const struct transcr
 }
 
 /* The body is that of a reply, unless llhttp took a reply that the reference does not. */
-static bool comes_from_a_reply(struct text replies, const struct message *response)
+static bool comes_from_a_reply(struct text replies, const struct parsed *response)
 {
     bool found = response->body.length == 0;
     while (!found && replies.length > 0) {
         struct text bytes = take_part(&replies);
-        struct message reply = {};
+        struct parsed reply = {};
         found = reference_response(&bytes, TEXT("GET"), &reply) == SHAPE_INVALID ||
                 (reply.status == response->status &&
                  text_equals(buffer_text(&reply.body), buffer_text(&response->body)));
@@ -86,7 +86,7 @@ static bool comes_from_a_reply(struct text replies, const struct message *respon
 /* Returns whether the connection may carry more responses. */
 static bool check_response(const struct script *script, struct text *received, struct text method)
 {
-    struct message response = {};
+    struct parsed response = {};
     enum shape shape = reference_response(received, method, &response);
     REQUIRE(shape != SHAPE_INVALID);
     bool is_own = reference_count(&response, "proxy-status", nullptr) > 0;
@@ -110,7 +110,7 @@ static void check_client_side(const struct script *script, struct text received)
     struct text requests = script->requests;
     for (bool goes_on = true; goes_on && received.length > 0;) {
         REQUIRE(requests.length > 0);
-        struct message request = {};
+        struct parsed request = {};
         if (reference_request(&requests, &request) != SHAPE_WHOLE)
             requests.length = 0;
         goes_on = check_response(script, &received, request.method);

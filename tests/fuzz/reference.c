@@ -63,7 +63,7 @@ bool reference_next_field(struct text *field_lines, struct text *name, struct te
     return name->length > 0;
 }
 
-int reference_count(const struct message *message, const char *name, struct text *value)
+int reference_count(const struct parsed *message, const char *name, struct text *value)
 {
     int count = 0;
     struct text rest = message->field_lines;
@@ -83,7 +83,7 @@ static bool is_version(struct text text)
            isdigit((unsigned char)text.at[7]);
 }
 
-enum shape reference_request_head(struct text *rest, struct message *message)
+enum shape reference_request_head(struct text *rest, struct parsed *message)
 {
     struct text line = {};
     enum shape shape = SHAPE_WHOLE;
@@ -99,7 +99,7 @@ enum shape reference_request_head(struct text *rest, struct message *message)
     return take_fields(rest, &message->field_lines);
 }
 
-enum shape reference_response_head(struct text *rest, struct message *message)
+enum shape reference_response_head(struct text *rest, struct parsed *message)
 {
     struct text line;
     enum shape shape = take_line(rest, &line);
@@ -145,7 +145,7 @@ enum shape reference_chunks(struct text *rest, struct buffer *body)
 }
 
 /* Whether the Transfer-Encoding fields together list chunked and nothing else. */
-static bool is_only_chunked(const struct message *message)
+static bool is_only_chunked(const struct parsed *message)
 {
     int chunked = 0, others = 0;
     struct text rest = message->field_lines;
@@ -162,7 +162,7 @@ static bool is_only_chunked(const struct message *message)
 }
 
 /* `unframed` is the length of a body that no field frames. */
-static enum shape take_body(struct text *rest, uint64_t unframed, struct message *message)
+static enum shape take_body(struct text *rest, uint64_t unframed, struct parsed *message)
 {
     struct text digits = {};
     int lengths = reference_count(message, "content-length", &digits);
@@ -177,13 +177,13 @@ static enum shape take_body(struct text *rest, uint64_t unframed, struct message
     return take_data(rest, length, &message->body);
 }
 
-enum shape reference_request(struct text *rest, struct message *message)
+enum shape reference_request(struct text *rest, struct parsed *message)
 {
     enum shape shape = reference_request_head(rest, message);
     return shape == SHAPE_WHOLE ? take_body(rest, 0, message) : shape;
 }
 
-enum shape reference_response(struct text *rest, struct text method, struct message *message)
+enum shape reference_response(struct text *rest, struct text method, struct parsed *message)
 {
     enum shape shape;
     do {

@@ -123,7 +123,7 @@ static void choose_reply(struct peer *peer, struct text method)
     peer->unsent = replies->length > 0 ? take_part(replies)
                                        : TEXT("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n");
     struct text rest = peer->unsent;
-    struct message reply = {};
+    struct parsed reply = {};
     peer->is_last |= reference_response(&rest, method, &reply) != SHAPE_WHOLE || rest.length > 0 ||
                      reply.status == 101;
     buffer_free(&reply.body);
@@ -133,7 +133,7 @@ static void answer_if_asked(struct peer *peer)
 {
     struct text rest = text_after(buffer_text(peer->received), peer->answered);
     bool has_head = contains(rest, TEXT("\r\n\r\n"));
-    struct message request = {};
+    struct parsed request = {};
     bool is_whole = reference_request(&rest, &request) == SHAPE_WHOLE;
     if (is_whole || (has_head && peer->stage->script->answers_early)) {
         peer->answered = peer->received->length - rest.length;
@@ -147,7 +147,7 @@ static void answer_if_asked(struct peer *peer)
 static bool awaits_response(struct text requests, struct text responses)
 {
     for (;;) {
-        struct message request = {}, response = {};
+        struct parsed request = {}, response = {};
         bool is_asked = reference_request(&requests, &request) == SHAPE_WHOLE;
         bool is_answered = reference_response(&responses, request.method, &response) == SHAPE_WHOLE;
         buffer_free(&request.body);
