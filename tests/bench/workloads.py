@@ -105,8 +105,8 @@ def http2_rows(name, title, job, over_haproxy, note=""):
         Http2Workload(f"{name}-single", f"{title}, 1 KiB, 1 × 1", job=job, connections=1,
                       streams=1),
         Http2Workload(f"{name}-256k", f"{title}, 256 KiB, 16 × 4", streams=4,
-                      job=replace(job, large_bodies=True), path="/files/medium",
-                      response_bytes=FILE_BYTES["medium"]),
+                      job=replace(job, large_bodies=True, large_http2_bodies=job.upstream_http2),
+                      path="/files/medium", response_bytes=FILE_BYTES["medium"]),
     )
 
 

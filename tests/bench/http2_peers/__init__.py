@@ -15,6 +15,7 @@ TEMPLATES = {HAPROXY.name: "haproxy.cfg", NGINX.name: "nginx.conf", NGHTTPX.name
 @dataclass(frozen=True)
 class Http2Job(Job):
     upstream_http2: bool = True
+    large_http2_bodies: bool = False  # larger buffers for these slow HAProxy to an HTTP/1.1 service
 
 
 def for_http2(proxy):
