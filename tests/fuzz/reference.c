@@ -1,6 +1,7 @@
 #include "reference.h"
 
 #include <ctype.h>
+#include <nghttp2/nghttp2.h>
 
 #include "target.h"
 
@@ -194,4 +195,179 @@ enum shape reference_response(struct text *rest, struct text method, struct pars
         message->status == 204 || message->status == 304)
         return shape;
     return take_body(rest, UINT64_MAX, message);
+}
+
+struct stream *reference_stream(const struct streams *streams, uint32_t id)
+{
+    VECTOR_EACH(stream, &streams->all)
+        if (stream->id == id)
+            return stream;
+    return nullptr;
+}
+
+static uint32_t take_big_endian(struct text *rest, int bytes)
+{
+    uint32_t number = 0;
+    while (bytes-- > 0)
+        number = number << 8 | take_byte(rest);
+    return number & INT32_MAX;
+}
+
+static bool may_be_sent(struct text name, struct text value)
+{
+    static const char *const hop_by_hop[] = {"connection", "keep-alive", "proxy-connection",
+                                             "transfer-encoding", "upgrade"};
+    for (size_t i = 0; i < sizeof hop_by_hop / sizeof *hop_by_hop; i++)
+        if (text_equals(name, text_of(hop_by_hop[i])))
+            return false;
+    for (size_t i = 0; i < name.length; i++)
+        if (isupper((unsigned char)name.at[i]))
+            return false;
+    return is_token(name) && nghttp2_check_header_value((const uint8_t *)value.at, value.length) &&
+           (!text_equals(name, TEXT("te")) || text_equals(value, TEXT("trailers")));
+}
+
+static void note_field(struct stream *stream, struct text name, struct text value)
+{
+    if (text_equals(name, TEXT(":method"))) {
+        buffer_add(&stream->method, value);
+    } else if (text_equals(name, TEXT(":path"))) {
+        buffer_add(&stream->target, value);
+    } else if (text_equals(name, TEXT(":status"))) {
+        stream->message.status = (int)(take_number(&value, 10) % 1000);
+    } else if (!text_equals(name, TEXT(":scheme"))) {
+        name = text_equals(name, TEXT(":authority")) ? TEXT("host") : name;
+        stream->has_bad_field |= !may_be_sent(name, value);
+        struct buffer *lines = stream->has_head ? &stream->trailers : &stream->lines;
+        buffer_add(lines, name);
+        buffer_add(lines, TEXT(": "));
+        buffer_add(lines, value);
+        buffer_add(lines, TEXT("\r\n"));
+    }
+}
+
+static bool is_open(const struct stream *stream)
+{
+    return stream->shape == SHAPE_UNFINISHED && !stream->is_reset;
+}
+
+/* Passes over an interim response. Returns whether the block decodes. */
+static bool note_block(struct stream *stream, nghttp2_hd_inflater *inflater, struct text block)
+{
+    for (int flags = 0; (flags & NGHTTP2_HD_INFLATE_FINAL) == 0;) {
+        nghttp2_nv field;
+        flags = 0;
+        ssize_t used = nghttp2_hd_inflate_hd2(inflater, &field, &flags, (const uint8_t *)block.at,
+                                              block.length, true);
+        if (used < 0)
+            return false;
+        block = text_after(block, (size_t)used);
+        if ((flags & NGHTTP2_HD_INFLATE_EMIT) != 0 && is_open(stream))
+            note_field(stream, (struct text){(const char *)field.name, field.namelen},
+                       (struct text){(const char *)field.value, field.valuelen});
+    }
+    nghttp2_hd_inflate_end_headers(inflater);
+    stream->has_head |= stream->message.status / 100 != 1;
+    if (!stream->has_head)
+        stream->lines.length = 0;
+    stream->message.method = buffer_text(&stream->method);
+    stream->message.target = buffer_text(&stream->target);
+    stream->message.field_lines = buffer_text(&stream->lines);
+    return true;
+}
+
+/* A response with no body may be to a HEAD, or a 304. */
+static void note_end(struct stream *stream)
+{
+    const struct parsed *message = &stream->message;
+    struct text digits = {};
+    bool has_its_length = reference_count(message, "content-length", &digits) == 0 ||
+                          take_number(&digits, 10) == message->body.length ||
+                          (message->status != 0 && message->body.length == 0);
+    stream->shape = has_its_length && stream->has_head ? SHAPE_WHOLE : SHAPE_INVALID;
+}
+
+struct frame {
+    unsigned type, flags;
+    uint32_t id;
+    struct text payload; /* without padding and priority */
+};
+
+static bool take_frame(struct text *rest, struct frame *frame)
+{
+    if (rest->length < 9)
+        return false;
+    size_t length = take_big_endian(rest, 3);
+    frame->type = take_byte(rest);
+    frame->flags = take_byte(rest);
+    frame->id = take_big_endian(rest, 4);
+    struct text payload = text_first(*rest, length);
+    if (payload.length < length)
+        return false;
+    *rest = text_after(*rest, length);
+    if (frame->type <= NGHTTP2_HEADERS && (frame->flags & NGHTTP2_FLAG_PADDED) != 0) {
+        size_t padding = take_byte(&payload);
+        payload = text_first(payload, payload.length - padding);
+    }
+    if (frame->type == NGHTTP2_HEADERS && (frame->flags & NGHTTP2_FLAG_PRIORITY) != 0)
+        payload = text_after(payload, text_first(payload, 5).length);
+    frame->payload = payload;
+    return true;
+}
+
+/* Returns whether the block is whole, and decodes. */
+static bool take_block(struct streams *streams, nghttp2_hd_inflater *inflater, struct frame frame,
+                       struct text *rest)
+{
+    struct stream *stream = reference_stream(streams, frame.id);
+    if (stream == nullptr)
+        *(stream = VECTOR_ADD(&streams->all)) =
+            (struct stream){.id = frame.id, .shape = SHAPE_UNFINISHED};
+    struct buffer block = {};
+    do
+        buffer_add(&block, frame.payload);
+    while ((frame.flags & NGHTTP2_FLAG_END_HEADERS) == 0 && take_frame(rest, &frame));
+    bool is_whole = (frame.flags & NGHTTP2_FLAG_END_HEADERS) != 0;
+    streams->is_broken = is_whole && !note_block(stream, inflater, buffer_text(&block));
+    buffer_free(&block);
+    return is_whole && !streams->is_broken;
+}
+
+struct streams reference_streams(struct text bytes)
+{
+    struct streams streams = {.last_taken = INT32_MAX};
+    nghttp2_hd_inflater *inflater = nullptr;
+    REQUIRE(nghttp2_hd_inflate_new(&inflater) == 0);
+    if (text_equals(text_first(bytes, PREFACE.length), PREFACE))
+        bytes = text_after(bytes, PREFACE.length);
+    for (struct frame frame; take_frame(&bytes, &frame);) {
+        if (frame.type == NGHTTP2_HEADERS && !take_block(&streams, inflater, frame, &bytes))
+            break;
+        uint32_t last =
+            frame.type == NGHTTP2_GOAWAY ? take_big_endian(&frame.payload, 4) : INT32_MAX;
+        if (last < streams.last_taken)
+            streams.last_taken = last;
+        struct stream *stream = reference_stream(&streams, frame.id);
+        if (stream == nullptr || !is_open(stream))
+            continue;
+        stream->is_reset = frame.type == NGHTTP2_RST_STREAM;
+        if (frame.type == NGHTTP2_DATA)
+            buffer_add(&stream->message.body, frame.payload);
+        if (frame.type <= NGHTTP2_HEADERS && (frame.flags & NGHTTP2_FLAG_END_STREAM) != 0)
+            note_end(stream);
+    }
+    nghttp2_hd_inflate_del(inflater);
+    return streams;
+}
+
+void reference_free_streams(struct streams *streams)
+{
+    VECTOR_EACH(stream, &streams->all) {
+        buffer_free(&stream->message.body);
+        buffer_free(&stream->method);
+        buffer_free(&stream->target);
+        buffer_free(&stream->lines);
+        buffer_free(&stream->trailers);
+    }
+    VECTOR_FREE(&streams->all);
 }
