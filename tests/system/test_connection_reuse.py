@@ -1,5 +1,6 @@
 """A connection to the service that may be out of step, or logged in, stays with its client."""
 
+import socket
 import sys
 import time
 
@@ -9,6 +10,9 @@ from harness.transports import assert_ends, impatient, over, soon, tcp_sockets
 from harness import (CHUNKED, KIB, LAST_CHUNK, addresses, chunk, close, echo, in_parallel, reply,
                      request_bytes, sequence)
 from harness.programs import SCRIPTS, serve
+from support.messages import Request
+from support.waiting import PATIENCE
+from support.wire import Wire
 
 pytest_plugins = ["harness.transports"]
 
@@ -160,6 +164,21 @@ def test_nor_does_one_that_has_long_been_idle(start_sidecar, python_service):
     assert sidecar.get().status == 200
     time.sleep(1.1)
     assert impatient(sidecar).post("/", b"body").status == 200
+
+
+def test_a_service_that_was_only_slow_to_accept_keeps_its_connections(start_sidecar, cleanup):
+    listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    listener.settimeout(PATIENCE)
+    sidecar = start_sidecar(ONE_POOL, to=addresses.url_of(listener.getsockname()))
+    clients = [sidecar.connect().send_request() for _ in range(8)]
+    time.sleep(0.2)
+    accepted = [cleanup.enter_context(Wire(listener.accept()[0])) for _ in clients]
+    for connection in accepted:
+        connection.read_head_of(Request)
+    for connection in accepted:
+        connection.send("HTTP/1.1 204 Done\r\n\r\n")
+    assert [client.read_response().status for client in clients] == [204] * 8
+    assert sum(connection.is_silent(0.01) for connection in accepted) >= 6
 
 
 TIMED_OUT = sequence(reply(408, b"", {"Connection": "close"}), close())

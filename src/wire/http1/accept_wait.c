@@ -89,3 +89,8 @@ bool accept_wait_is_starved(struct accept_wait *wait)
     return is_queued ||
            age >= (wait->dial->state == DIAL_PENDING ? HANDSHAKE_PATIENCE : ANSWER_PATIENCE);
 }
+
+bool accept_wait_may_go_on(struct accept_wait *wait)
+{
+    return wait->next_check != NEVER && ask(wait) != ACCEPTANCE_ACCEPTED;
+}

@@ -29,4 +29,7 @@ void accept_wait_end(struct accept_wait *wait);
 bool accept_wait_is_over(struct accept_wait *wait);
 bool accept_wait_is_starved(struct accept_wait *wait);
 
+/* False if the service has taken it up, as far as can be seen now. */
+bool accept_wait_may_go_on(struct accept_wait *wait);
+
 #endif

@@ -22,6 +22,8 @@ struct service_connection {
     /* While it is lent. */
     bool waits_for_accept, shares_after_body;
     struct affinity *affinity;
+    bool is_starved;
+    TAILQ_ENTRY(service_connection) among_starved;
 
     bool is_pinned; /* only the client connection that had it last may have it again */
     bool is_idle;
@@ -35,8 +37,8 @@ struct http1_pool {
     struct affinity shared;
     TAILQ_HEAD(, service_connection) idle; /* pinned or not; the oldest first */
     struct accept_line accept_line;
-    size_t closes_owed;
-    instant owed_until;
+    TAILQ_HEAD(, service_connection) starved; /* each is owed one close, while it still waits */
+    instant owed_until; /* of one more, since the starved one may be another worker's */
 };
 
 static void leave_idle(struct service_connection *service)
@@ -48,8 +50,16 @@ static void leave_idle(struct service_connection *service)
     service->is_idle = false;
 }
 
+static void leave_starved(struct service_connection *service)
+{
+    if (service->is_starved)
+        TAILQ_REMOVE(&service->pool->starved, service, among_starved);
+    service->is_starved = false;
+}
+
 static void close_service(struct service_connection *service)
 {
+    leave_starved(service);
     leave_idle(service);
     accept_wait_end(&service->accept_wait);
     dial_close(&service->dial);
@@ -94,12 +104,25 @@ static void hand_to(struct service_connection *service, struct waker waker)
     service->dial.connection.waker = service->timer.waker = waker;
 }
 
+/* A service that is merely busy accepts by itself in the end. To close a connection for each one
+ * that it kept waiting would bring it as many new ones, and keep it busy for good. */
+static bool takes_owed_close(struct http1_pool *pool, instant now)
+{
+    for (struct service_connection *first; (first = TAILQ_FIRST(&pool->starved)) != nullptr;) {
+        leave_starved(first);
+        if (accept_wait_may_go_on(&first->accept_wait))
+            return true;
+    }
+    bool is_owed = now < pool->owed_until;
+    pool->owed_until = 0;
+    return is_owed;
+}
+
 static void put(struct service_connection *service)
 {
     struct http1_pool *pool = service->pool;
     instant now = service->timer.loop->now;
-    if (pool->closes_owed > 0 && now < pool->owed_until) {
-        pool->closes_owed--;
+    if (takes_owed_close(pool, now)) {
         retire(service);
         return;
     }
@@ -159,8 +182,12 @@ static void watch_for_starving(struct service_connection *service)
         service->dial.state == DIAL_CONNECTED && !connection_is_plain(&service->dial.connection);
     if (service->stream.has_heard || has_shaken_hands)
         accept_wait_end(&service->accept_wait);
-    else if (accept_wait_is_starved(&service->accept_wait))
-        pool->context->on_starved(pool->context->owner, pool->key);
+    if (!accept_wait_is_starved(&service->accept_wait))
+        return;
+    if (!service->is_starved)
+        TAILQ_INSERT_TAIL(&service->pool->starved, service, among_starved);
+    service->is_starved = true;
+    pool->context->on_starved(pool->context->owner, pool->key);
 }
 
 static void rest(struct service_stream *base)
@@ -252,7 +279,6 @@ static void yield(struct service_pool *base)
         retire(TAILQ_FIRST(&pool->idle));
         return;
     }
-    pool->closes_owed = now < pool->owed_until ? pool->closes_owed + 1 : 1;
     pool->owed_until = now + YIELD_FOR;
 }
 
@@ -279,6 +305,7 @@ struct service_pool *http1_pool_new(struct pool_context *context, struct dial_ta
     struct http1_pool *pool = must_zeroed(sizeof *pool);
     pool->pool = (struct service_pool){&ops, context, target, key};
     TAILQ_INIT(&pool->idle);
+    TAILQ_INIT(&pool->starved);
     TAILQ_INIT(&pool->accept_line);
     return &pool->pool;
 }
