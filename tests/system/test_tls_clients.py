@@ -252,3 +252,26 @@ def test_refusals_to_renegotiate_do_not_pile_up_for_a_client_that_never_reads(
                 for _ in range(1024):
                     client.send(client.handshake_record(empty_hellos))
     assert sidecar.get().status == 200
+
+
+def test_a_handshake_outlives_the_settings_that_it_began_under(start_serving):
+    sidecar = start_serving({"listen.workers": 1}, ini="")
+    sidecar.signal(signal.SIGHUP)  # the first settings are never freed
+    sidecar.wait_for_stderr("reloaded the settings")
+    sidecar.tls.set_alpn_protocols(["h2", "http/1.1"])
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    secure = sidecar.tls.wrap_bio(incoming, outgoing, server_hostname="localhost")
+    with pytest.raises(ssl.SSLWantReadError):
+        secure.do_handshake()
+    with socket.create_connection(sidecar.address, PATIENCE) as plain:
+        plain.sendall(outgoing.read(10))
+        time.sleep(0.1)
+        sidecar.signal(signal.SIGHUP)
+        sidecar.wait_for_stderr("reloaded the settings", 2)
+        time.sleep(0.1)
+        plain.sendall(outgoing.read())
+        while secure.version() is None:
+            assert incoming.write(plain.recv(64 * KIB))
+            with contextlib.suppress(ssl.SSLWantReadError):
+                secure.do_handshake()
+    assert secure.selected_alpn_protocol() == "h2"

@@ -14,11 +14,11 @@
 
 /* Only for TLS 1.2 clients that take no tickets; a ticket costs no memory here. */
 static constexpr int CLIENT_SESSIONS_MAX = 1024;
+static const char PROTOCOLS[] = "\x02h2\x08http/1.1\x08http/1.0";
 
 struct tls_context {
     SSL_CTX *ssl;
     char server_name[HOST_SIZE];
-    bool offers_http2;
     _Atomic int holders;
 };
 
@@ -62,14 +62,12 @@ static struct tls_context *kept_if(bool loaded, struct tls_context *context)
     return nullptr;
 }
 
+/* A handshake may outlive its tls_context, so `spoken` is a part of PROTOCOLS. */
 static int choose_protocol(SSL *, const unsigned char **chosen, unsigned char *length,
-                           const unsigned char *offered, unsigned offered_length, void *context)
+                           const unsigned char *offered, unsigned offered_length, void *spoken)
 {
-    static const unsigned char all[] = "\x02h2\x08http/1.1\x08http/1.0";
-    const unsigned char *spoken = ((struct tls_context *)context)->offers_http2 ? all : all + 3;
-    int result =
-        SSL_select_next_proto((unsigned char **)chosen, length, spoken,
-                              (unsigned)(all + sizeof all - 1 - spoken), offered, offered_length);
+    int result = SSL_select_next_proto((unsigned char **)chosen, length, spoken,
+                                       (unsigned)strlen(spoken), offered, offered_length);
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
@@ -94,8 +92,8 @@ struct tls_context *tls_context_for_clients(const char *cert_file, const char *k
     SSL_CTX_sess_set_cache_size(ssl, CLIENT_SESSIONS_MAX);
     SSL_CTX_set_num_tickets(ssl, 1);
     tls_expiry_enforce(ssl);
-    SSL_CTX_set_alpn_select_cb(ssl, choose_protocol, context);
-    context->offers_http2 = offers_http2;
+    SSL_CTX_set_alpn_select_cb(ssl, choose_protocol,
+                               (void *)(offers_http2 ? PROTOCOLS : PROTOCOLS + 3));
     /* Before TLS 1.3, only what keeps old traffic secret and authenticates as it encrypts. */
     SSL_CTX_set_cipher_list(ssl, "ECDHE+AESGCM:ECDHE+CHACHA20");
 
