@@ -69,7 +69,13 @@ static void note_stop(struct connection *connection, int result)
         connection->tls_closed = connection->ended = true;
     else if (reason != SSL_ERROR_WANT_READ)
         fail(connection);
-    if (!connection_is_flushed(connection))
+}
+
+/* What was waiting already is left to the write event. A flush here would cancel that event, and
+ * whoever waits for it would never be woken. */
+static void send_replies(struct connection *connection, size_t queued_before)
+{
+    if (queued_before == 0 && !connection_is_flushed(connection))
         socket_flush(connection);
 }
 
@@ -83,6 +89,7 @@ void connection_start_tls(struct connection *connection, SSL *tls)
     connection->tls = tls;
     if (!SSL_is_server(tls))
         note_stop(connection, SSL_do_handshake(tls));
+    send_replies(connection, 0);
 }
 
 enum protocol connection_protocol(const struct connection *connection)
@@ -122,6 +129,7 @@ size_t connection_tls_read(struct connection *connection, char *into, size_t roo
             break;
     }
     connection->tls_allowance = 0;
+    send_replies(connection, queued);
     return length;
 }
 
