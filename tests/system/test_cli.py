@@ -29,7 +29,7 @@ def test_the_version_names_the_libraries(retryd):
     result = retryd("--version")
     assert result.returncode == 0
     assert re.findall(r"^(\w+) \d", result.stdout, re.MULTILINE) == [
-        "retryd", "libevent", "OpenSSL", "llhttp", "inih"]
+        "retryd", "libevent", "OpenSSL", "llhttp", "nghttp2", "inih"]
 
 
 @pytest.mark.parametrize("arguments, cause", [

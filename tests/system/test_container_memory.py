@@ -101,6 +101,11 @@ def wait_until_all_stand_still(floods):
     wait_until(stand_still, "back-pressure")
 
 
+def fast_start(number):
+    """Enough for the kernel to grow its buffers and, for the first, to earn every wide queue."""
+    return 8 * MIB if number < 12 else MIB
+
+
 def queued_bytes(sidecar, service):
     return sum(each.unsent + each.unread for each in connections_of(sidecar, service))
 
@@ -108,23 +113,23 @@ def queued_bytes(sidecar, service):
 @plain_build_only
 @over("tcp", "tls")
 @pytest.mark.parametrize("framing", ["length", "chunks"])
-def test_clients_that_stop_reading_leave_under_1_mib_each_in_the_socket_queues(start_pair, framing):
+def test_100_clients_that_stop_reading_leave_under_100_mib_in_socket_queues(start_pair, framing):
     sidecar, service = start_pair()
     head = unfinished() if framing == "chunks" else reply(200, b"", {"Content-Length": 1 << 30})
-    floods = [Flood(256, chunk(BLOCK)) for _ in range(10)]
+    floods = [Flood(256, chunk(BLOCK)) for _ in range(100)]
     service.plays(*(sequence(head, flood) for flood in floods))
-    for _ in floods:
-        # A fast start lets the kernel grow the buffers.
-        sidecar.connect().send_request().read(8 * MIB)
+    for number in range(len(floods)):
+        sidecar.connect().send_request().read(fast_start(number))
     wait_until_all_stand_still(floods)
     assert 0 < queued_bytes(sidecar, service) < len(floods) * MIB
 
 
 @plain_build_only
 def test_so_does_a_service_that_stops_reading(sidecar, upstream, cleanup):
-    gate, floods = Gate(), [Flood(256) for _ in range(10)]
+    gate, floods = Gate(), [Flood(256) for _ in range(100)]
     cleanup.callback(gate.release)
-    upstream.plays(early(lambda connection, _: connection.read(8 * MIB), gate, close()))
+    upstream.plays(*(early(lambda connection, _, size=fast_start(number): connection.read(size),
+                           gate, close()) for number in range(len(floods))))
     for number, flood in enumerate(floods):
         client = sidecar.connect().send_request("PUT", "/", b"", {"Content-Length": 1 << 30})
         in_background(flood, client)
