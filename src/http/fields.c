@@ -33,7 +33,9 @@ enum field_kind field_kind_of(struct text name)
     KNOWN("x-forwarded-proto", FIELD_FORWARDED_PROTO);
     KNOWN("x-request-id", FIELD_REQUEST_ID);
     KNOWN("traceparent", FIELD_TRACEPARENT);
+    KNOWN("location", FIELD_LOCATION);
     KNOWN("retry-after", FIELD_RETRY_AFTER);
+    KNOWN("retry-after-ms", FIELD_RETRY_AFTER_MS);
     KNOWN("x-should-retry", FIELD_SHOULD_RETRY);
     KNOWN("stripe-should-retry", FIELD_SHOULD_RETRY);
     KNOWN("retryd-attempt", FIELD_RETRYD_ATTEMPT);
@@ -114,6 +116,14 @@ void field_write_number(struct buffer *head, struct text name, uint64_t value)
     buffer_add(head, TEXT(": "));
     buffer_add_number(head, value);
     buffer_add(head, TEXT("\r\n"));
+}
+
+struct text field_find(struct text lines, struct text name)
+{
+    for (struct field field; field_next(&lines, &field);)
+        if (text_equals_any_case(field.name, name))
+            return field.value;
+    return TEXT("");
 }
 
 void field_remove(struct buffer *lines, size_t start, struct text name)

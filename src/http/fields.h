@@ -25,7 +25,9 @@ enum field_kind : uint8_t {
     FIELD_FORWARDED_PROTO,
     FIELD_REQUEST_ID,
     FIELD_TRACEPARENT,
+    FIELD_LOCATION,
     FIELD_RETRY_AFTER,
+    FIELD_RETRY_AFTER_MS,
     FIELD_SHOULD_RETRY,
     FIELD_RETRYD_ATTEMPT,
     FIELD_RETRYD_DEADLINE,
@@ -70,6 +72,9 @@ static inline bool field_next(struct text *lines, struct field *field)
     field->value = (struct text){line.at + 1, line.length - 2};
     return true;
 }
+
+/* The first value of that name among such lines; empty if there is none. */
+struct text field_find(struct text lines, struct text name);
 
 /* Removes every field of that name from such lines, which begin at `start`. */
 void field_remove(struct buffer *lines, size_t start, struct text name);

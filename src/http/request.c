@@ -179,11 +179,14 @@ enum fault request_read(struct request *request, struct text method, struct text
     return is_host_sound ? FAULT_NONE : FAULT_BAD_HOST;
 }
 
-void request_write_path(const struct request *request, struct buffer *out)
+void request_write_path(const struct request *request, const struct forwarding *forwarding,
+                        struct buffer *out)
 {
-    if (request_path(request).length == 0)
+    struct text rest =
+        text_after(request_part(request, request->path_and_query), forwarding->stripped);
+    if (rest.length == 0 || rest.at[0] == '?' || rest.at[0] == '#')
         buffer_add(out, TEXT("/"));
-    buffer_add(out, request_part(request, request->path_and_query));
+    buffer_add(out, rest);
 }
 
 /* Copies the client's head from where the last copy stopped. */
@@ -219,6 +222,7 @@ void request_write_fields(const struct request *request, const struct forwarding
 {
     struct rewrite rewrite = {buffer_text(&request->head),
                               request->target.start + request->target.length, out};
+    size_t start = out->length;
     bool replaces = forwarding->replace_host && request->host.start > 0;
     bool extends = forwarding->x_forwarded && forwarding->client_address.length > 0 &&
                    request->forwarded_for.start > 0;
@@ -232,6 +236,11 @@ void request_write_fields(const struct request *request, const struct forwarding
     copy_until(&rewrite, rewrite.source.length);
     if (request->host.start == 0)
         field_write(out, TEXT("Host"), forwarding->host);
+    if (forwarding->range.length > 0) {
+        field_remove(out, start, TEXT("range"));
+        field_remove(out, start, TEXT("if-range"));
+        buffer_add(out, forwarding->range);
+    }
 }
 
 static void write_x_forwarded(const struct request *request, const struct forwarding *forwarding,
@@ -251,11 +260,12 @@ void request_write_own_fields(const struct request *request, const struct forwar
         field_write(out, TEXT("Expect"), TEXT("100-continue"));
     if (forwarding->x_forwarded)
         write_x_forwarded(request, forwarding, out);
-    field_write_number(out, TEXT("Retryd-Attempt"), (uint64_t)forwarding->attempt);
+    if (forwarding->own_fields)
+        field_write_number(out, TEXT("Retryd-Attempt"), (uint64_t)forwarding->attempt);
     if (request->grpc.is_call)
         grpc_write_request(&request->grpc, forwarding->attempt, forwarding->time_left, out);
     /* A gRPC call may outlast the deadline, and the next retryd would cut it at this. */
-    if (!request->grpc.is_call || request->deadline != NEVER)
+    if (forwarding->own_fields && (!request->grpc.is_call || request->deadline != NEVER))
         field_write_number(out, TEXT("Retryd-Deadline-Ms"),
                            (uint64_t)greatest(forwarding->time_left / MILLISECOND, 1));
 }

@@ -62,7 +62,9 @@ static inline struct text request_field_lines(const struct request *request)
 struct forwarding {
     struct text host;  /* the endpoint's; used if the client sent none */
     bool replace_host; /* and also if it did */
-    bool x_forwarded, client_tls;
+    size_t stripped;   /* off the front of the path */
+    struct text range; /* field lines in place of Range and If-Range; or empty */
+    bool x_forwarded, client_tls, own_fields;
     bool expects_continue;      /* the service is to invite the body */
     struct text client_address; /* empty for a Unix socket */
     int attempt;
@@ -72,7 +74,8 @@ struct forwarding {
 };
 
 /* The target as a path with its query, or as the * of OPTIONS. */
-void request_write_path(const struct request *request, struct buffer *out);
+void request_write_path(const struct request *request, const struct forwarding *forwarding,
+                        struct buffer *out);
 
 /* The client's fields, with a Host among them; and then those that retryd adds. */
 void request_write_fields(const struct request *request, const struct forwarding *forwarding,

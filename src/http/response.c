@@ -32,6 +32,7 @@ static bool read_field(struct response *response, const struct field *field)
         return false;
     case FIELD_SHOULD_RETRY:
         response->says_stop |= text_equals_any_case(field->value, TEXT("false"));
+        response->says_retry |= text_equals_any_case(field->value, TEXT("true"));
         return true;
     case FIELD_RETRY_AFTER:
         response->retry_after =
@@ -46,13 +47,20 @@ void response_read(struct response *response, int status, struct text reason,
                    const struct fields *fields)
 {
     begin(response, status, reason);
+    duration exact_wait = 0;
     for (size_t i = 0; i < fields->count; i++) {
         const struct field *field = &fields->items[i];
         if (!read_field(response, field))
             continue;
         response->offers_upgrade |= field->kind == FIELD_UPGRADE;
+        response->has_location |= field->kind == FIELD_LOCATION;
+        if (field->kind == FIELD_RETRY_AFTER_MS)
+            exact_wait = greatest(exact_wait, retry_after_read_ms(field->value));
         field_write(&response->head, field->name, field->value);
     }
+    /* An API that sends both has rounded Retry-After. */
+    if (exact_wait > 0)
+        response->retry_after = exact_wait;
 }
 
 struct text status_reason(int status)

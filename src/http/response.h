@@ -10,8 +10,8 @@ struct response {
     size_t reason_length;
     int status;
     bool has_length; /* a Content-Length is among the fields */
-    bool offers_upgrade;
-    bool says_stop, says_unavailable; /* the service's advice on retrying */
+    bool offers_upgrade, has_location;
+    bool says_stop, says_retry, says_unavailable; /* the service's advice on retrying */
     duration retry_after;
 };
 

@@ -20,10 +20,30 @@ static uint64_t seconds_until(struct text value, time_t wall_clock)
     return 0;
 }
 
+/* Digits, perhaps with a fraction. */
+static bool read_decimal(struct text value, duration unit, duration *wait)
+{
+    uint64_t whole = 0, digits = 0;
+    bool has_point = value.length > 0 && memchr(value.at, '.', value.length) != nullptr;
+    if (!number_read(text_split(&value, '.'), &whole) ||
+        (has_point && !number_read(value, &digits)))
+        return false;
+    bool is_endless = whole >= (uint64_t)(NEVER / unit);
+    *wait = is_endless ? NEVER : (duration)whole * unit;
+    for (size_t i = 0; has_point && !is_endless && i < value.length && (unit /= 10) > 0; i++)
+        *wait += (value.at[i] - '0') * unit;
+    return true;
+}
+
 duration retry_after_read(struct text value, time_t wall_clock)
 {
-    uint64_t seconds = 0;
-    if (!number_read(value, &seconds))
-        seconds = seconds_until(value, wall_clock);
-    return seconds < (uint64_t)(NEVER / SECOND) ? (duration)seconds * SECOND : NEVER;
+    duration wait = 0;
+    return read_decimal(value, SECOND, &wait) ? wait
+                                              : (duration)seconds_until(value, wall_clock) * SECOND;
+}
+
+duration retry_after_read_ms(struct text value)
+{
+    duration wait = 0;
+    return read_decimal(value, MILLISECOND, &wait) ? wait : 0;
 }

@@ -53,3 +53,28 @@ bool uri_names(struct host_and_port authority, const char *host, int port)
     return text_equals_any_case(authority.host, without_final_dot(text_of(host))) &&
            (authority.port == 0 || authority.port == port);
 }
+
+static struct host_and_port with_port(struct text authority, bool is_https)
+{
+    struct host_and_port split = uri_split_authority(authority);
+    if (split.port == 0)
+        split.port = is_https ? 443 : 80;
+    return split;
+}
+
+bool uri_is_on_origin(struct text reference, bool is_https, struct text authority,
+                      struct text *rest)
+{
+    struct text scheme = is_https ? TEXT("https:") : TEXT("http:");
+    bool has_scheme = text_equals_any_case(text_first(reference, scheme.length), scheme);
+    *rest = has_scheme ? text_after(reference, scheme.length) : reference;
+    if (!text_equals(text_first(*rest, 2), TEXT("//")))
+        return !has_scheme && text_equals(text_first(*rest, 1), TEXT("/"));
+    size_t end = 2;
+    while (end < rest->length && strchr("/?#", rest->at[end]) == nullptr)
+        end++;
+    struct host_and_port named = with_port(text_after(text_first(*rest, end), 2), is_https);
+    struct host_and_port own = with_port(authority, is_https);
+    *rest = text_after(*rest, end);
+    return named.port > 0 && named.port == own.port && text_equals_any_case(named.host, own.host);
+}

@@ -20,4 +20,9 @@ struct host_and_port uri_split_authority(struct text authority);
 /* Whether the authority has this host, in any letter case, and either this port or none. */
 bool uri_names(struct host_and_port authority, const char *host, int port);
 
+/* Whether a reference is a path from the root, or a URL of this scheme and authority. If so, `rest`
+ * is what follows its authority. */
+[[nodiscard]] bool uri_is_on_origin(struct text reference, bool is_https, struct text authority,
+                                    struct text *rest);
+
 #endif

@@ -18,17 +18,17 @@ struct attempt *attempt_new(struct request_context *context, struct view *view,
                             const struct destination *destination, const struct step *step)
 {
     const struct settings *settings = view->routing->settings;
+    const struct upstream_rules *rules = destination->upstream->rules;
     struct freelist *freelist = &context->loop->freelist;
     struct stream_options options = {.dial = &destination->dial,
                                      .max_head = settings->limits.max_head,
                                      .reuse = step->reuse,
-                                     .shares_after_body =
-                                         settings->upstream.reuse == SHARING_ALWAYS,
+                                     .shares_after_body = rules->reuse == SHARING_ALWAYS,
                                      .affinity = &context->client->client->affinity,
                                      .waker = context->client->waker};
     struct service_pool *pool =
         view_pools(view, destination)
-            ->by_protocol[protocol_for(&context->client->request, settings->upstream.protocol)];
+            ->by_protocol[protocol_for(&context->client->request, rules->protocol)];
     struct attempt *attempt = freelist_take(freelist);
     *attempt = (struct attempt){.destination = destination,
                                 .service = pool->ops->open(pool, &options),
@@ -40,7 +40,7 @@ struct attempt *attempt_new(struct request_context *context, struct view *view,
     return attempt;
 }
 
-static void release_service(struct attempt *attempt)
+void attempt_release_service(struct attempt *attempt)
 {
     if (attempt->service != nullptr)
         attempt->service->ops->release(attempt->service);
@@ -51,7 +51,7 @@ void attempt_free(struct attempt *attempt, struct loop *loop)
 {
     if (attempt == nullptr)
         return;
-    release_service(attempt);
+    attempt_release_service(attempt);
     replay_close(&attempt->kept);
     quota_charge(&loop->quota, &attempt->charged, 0);
     freelist_put_buffer(&loop->freelist, &attempt->response.head);
@@ -70,7 +70,10 @@ static void send_request(struct attempt *attempt, struct request_context *contex
     struct forwarding forwarding = {
         .host = text_of(destination->target.url.authority),
         .replace_host = destination->replace_host,
+        .stripped = context->stripped,
+        .range = context->range,
         .x_forwarded = destination->x_forwarded,
+        .own_fields = destination->upstream->rules->own_fields,
         .client_tls = !connection_is_plain(&client->client->connection),
         .expects_continue = client->request.expects_continue,
         .client_address = client->client->address,
@@ -110,7 +113,7 @@ static void fail(struct attempt *attempt, enum fault fault)
 
 static void keep(struct attempt *attempt, struct loop *loop)
 {
-    const struct replay_limits limits = {KEPT_FAILURE_MOST, QUOTA_EXEMPT, QUOTA_ALWAYS};
+    const struct replay_limits limits = {attempt->keeps_most, QUOTA_EXEMPT, QUOTA_ALWAYS};
     attempt->is_kept = true;
     quota_charge(&loop->quota, &attempt->charged, attempt->response.head.capacity);
     replay_open(&attempt->kept, attempt->first, attempt->service->response_body, &loop->quota,
@@ -126,7 +129,9 @@ static void end_with_response(struct attempt *attempt)
 static struct outcome outcome_of_head(const struct attempt *attempt)
 {
     const struct response *response = &attempt->response;
-    enum advice advice = response->says_unavailable ? ADVICE_UNAVAILABLE : ADVICE_NONE;
+    enum advice advice = response->says_unavailable ? ADVICE_UNAVAILABLE
+                         : response->says_retry     ? ADVICE_RETRY
+                                                    : ADVICE_NONE;
     return (struct outcome){
         .kind = OUTCOME_RESPONSE,
         .status = attempt->grpc_status != GRPC_NO_STATUS ? 200 : response->status,
@@ -180,6 +185,8 @@ static void hold_grpc_head(struct attempt *attempt, struct request_context *cont
 static void take_final_head(struct attempt *attempt, struct request_context *context,
                             const struct call *call)
 {
+    attempt->keeps_most =
+        (uint32_t)least(KEPT_FAILURE_MOST, greatest(claim_room(&context->claim), QUOTA_EXEMPT));
     if (context->client->request.grpc.is_call) {
         attempt->state = ATTEMPT_HOLDING;
         attempt->gather_until =
@@ -197,6 +204,8 @@ static void receive(struct attempt *attempt, struct request_context *context,
     struct client_stream *client = context->client;
     enum progress progress;
     while ((progress = service->ops->receive(service, &attempt->response)) == PROGRESS_INTERIM) {
+        if (context->range.length > 0)
+            continue; /* the client has had the final head */
         if (attempt->response.status == 100)
             client->ops->invite(client);
         else
@@ -294,7 +303,7 @@ void attempt_keep(struct attempt *attempt, struct loop *loop)
     if (!attempt->is_kept)
         keep(attempt, loop);
     if (attempt->kept.has_ended)
-        release_service(attempt);
+        attempt_release_service(attempt);
 }
 
 void attempt_rest(struct attempt *attempt)

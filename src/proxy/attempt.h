@@ -12,8 +12,11 @@ struct request_context {
     struct loop *loop;
     struct client_stream *client;
     struct replay body;
-    instant expires; /* a gRPC call's, by its own timeout; else NEVER */
-    instant wake_at; /* when to advance it, if nothing happens first */
+    struct claim claim; /* until its response begins */
+    size_t stripped;    /* off the front of the path */
+    struct text range;  /* field lines that ask for the rest of a response; else empty */
+    instant expires;    /* a gRPC call's, by its own timeout; else NEVER */
+    instant wake_at;    /* when to advance it, if nothing happens first */
 };
 
 static inline void request_wake_by(struct request_context *context, instant at)
@@ -45,6 +48,7 @@ struct attempt {
     size_t charged;
     struct piece first; /* of its body, borrowed from the service's stream, unless it is kept */
     bool is_kept, may_be_retried;
+    uint32_t keeps_most;
     instant gather_until;
     struct replay kept;
 };
@@ -71,6 +75,9 @@ void attempt_upload(struct attempt *attempt, struct request_context *context);
 
 /* Changes its response to tell the client's own library not to retry it. */
 void attempt_forbid_retry(struct attempt *attempt, const struct request_context *context);
+
+/* Lets go of the connection, and keeps the head. */
+void attempt_release_service(struct attempt *attempt);
 
 /* Both take nullptr. A response that is not relayed at once must be kept before the turn ends. */
 void attempt_keep(struct attempt *attempt, struct loop *loop);

@@ -1,9 +1,8 @@
 #include "proxy/exchange.h"
 
+#include "proxy/exchange_state.h"
+#include "proxy/location.h"
 #include "proxy/own_response.h"
-#include "proxy/relay.h"
-#include "proxy/retry.h"
-#include "proxy/target.h"
 
 /* A body of unknown length that has not ended by then may be a conversation, so it goes as it
  * comes. */
@@ -11,43 +10,19 @@ static constexpr duration HOLD_UNKNOWN_FOR = 100 * MILLISECOND;
 static constexpr duration UNWANTED_AFTER = 5 * SECOND;
 static constexpr size_t SMALL_BODY = 64 * 1024;
 
-struct exchange {
-    struct proxy *proxy;
-    struct view *view; /* that it began with */
-    struct target target;
-    struct request_context context;
-    enum : uint8_t { PHASE_RECEIVING, PHASE_RETRYING, PHASE_RELAYING, PHASE_DONE } phase;
-    instant began;
-    size_t charged; /* for the head */
-    struct retry retry;
-    struct relay relay;
-
-    /* What is reported. */
-    int status, grpc_status;
-    enum fault fault;
-    enum stop_reason stop;
-    bool is_cut;
-    bool is_delivered; /* the client has had it all, and may go; the service is still owed the body
-                        */
-};
-
 static_assert(sizeof(struct exchange) <= PIECE_SIZE, "an exchange fits a piece of the freelist");
-
-static const struct settings *settings_of(const struct exchange *exchange)
-{
-    return exchange->view->routing->settings;
-}
 
 /* Frees all but what the report needs, since the response may wait long for a slow client. */
 static void finish(struct exchange *exchange, bool was_cut_by_service)
 {
-    if (exchange->phase == PHASE_RELAYING) {
+    retry_stop(&exchange->retry);
+    if (exchange->phase == PHASE_RELAYING || exchange->phase == PHASE_RESUMING) {
         exchange->is_cut |= !exchange->context.client->response_body->has_ended;
         exchange->grpc_status = relay_grpc_status(&exchange->relay);
         retry_note_finish(&exchange->retry, was_cut_by_service);
     }
     exchange->phase = PHASE_DONE;
-    retry_stop(&exchange->retry);
+    claim_close(&exchange->context.claim);
     relay_end(&exchange->relay, exchange->context.loop);
     replay_close(&exchange->context.body);
 }
@@ -64,17 +39,42 @@ static void answer_with_fault(struct exchange *exchange, enum fault fault)
     exchange->fault = fault;
     if (exchange->context.client->request.grpc.is_call)
         exchange->grpc_status = grpc_code_for(fault_facts(fault)->status);
-    exchange->status =
-        own_response_send(exchange->context.client, fault, verdict_of(exchange),
-                          settings_of(exchange), exchange->target.route->plan.policy);
+    exchange->status = own_response_send(exchange->context.client, fault, verdict_of(exchange),
+                                         settings_of(exchange), exchange->target.route);
+}
+
+static bool pass_bulkhead(struct exchange *exchange)
+{
+    struct bulkhead *bulkhead = exchange->view->routing->bulkhead;
+    struct claim *claim = &exchange->context.claim;
+    if (bulkhead == nullptr)
+        return true;
+    return claim_open(claim, bulkhead, &exchange->target.route->upstream->state->held) &&
+           (exchange->context.client->request.head.length <= QUOTA_EXEMPT ||
+            (int64_t)exchange->charged <= claim_room(claim));
+}
+
+static uint64_t most_to_hold(const struct exchange *exchange)
+{
+    uint64_t most = settings_of(exchange)->limits.max_replay;
+    uint64_t allowed =
+        exchange->context.body.charged + (uint64_t)claim_room(&exchange->context.claim);
+    return allowed < most ? allowed : most;
+}
+
+static void update_claim(struct exchange *exchange)
+{
+    struct request_context *context = &exchange->context;
+    claim_hold(&context->claim,
+               exchange->charged + context->body.charged + retry_bytes_kept(&exchange->retry));
+    context->body.limits.most = most_to_hold(exchange);
 }
 
 static void begin_receiving(struct exchange *exchange)
 {
     struct client_stream *client = exchange->context.client;
     struct replay *body = &exchange->context.body;
-    const struct replay_limits limits = {settings_of(exchange)->limits.max_replay, SMALL_BODY,
-                                         QUOTA_SMALL};
+    const struct replay_limits limits = {most_to_hold(exchange), SMALL_BODY, QUOTA_SMALL};
     replay_open(body, source_read(client->request_body, 0), client->request_body,
                 &exchange->context.loop->quota, limits);
     /* A body that will not be held is for the service to invite. */
@@ -92,8 +92,9 @@ static void *begin(void *owner, struct client_stream *client, enum fault refusal
     *exchange = (struct exchange){
         .proxy = proxy,
         .view = view_hold(proxy->view),
-        .target = refusal == FAULT_NONE ? target_of(routing, client)
-                                        : (struct target){routing->routes, false, refusal},
+        .target = refusal == FAULT_NONE
+                      ? target_of(routing, client)
+                      : (struct target){.route = routing->routes, .refusal = refusal},
         .context = {.loop = loop,
                     .client = client,
                     .expires = client->request.grpc.is_call
@@ -101,14 +102,17 @@ static void *begin(void *owner, struct client_stream *client, enum fault refusal
                                    : NEVER},
         .grpc_status = GRPC_NO_STATUS,
         .began = loop->now};
+    exchange->context.stripped = exchange->target.stripped;
     quota_charge(&loop->quota, &exchange->charged, client->request.head.capacity);
     if (exchange->target.refusal != FAULT_NONE) {
         answer_with_fault(exchange, exchange->target.refusal);
     } else if (client->request.is_last_hop) {
         exchange->phase = PHASE_DONE;
         exchange->status = own_response_as_last_hop(client);
-    } else {
+    } else if (pass_bulkhead(exchange)) {
         begin_receiving(exchange);
+    } else {
+        answer_with_fault(exchange, FAULT_UPSTREAM_FULL);
     }
     return exchange;
 }
@@ -118,7 +122,7 @@ static void *begin(void *owner, struct client_stream *client, enum fault refusal
 static duration stall_limit(const struct exchange *exchange, const struct sink *to_service)
 {
     const struct client_stream *client = exchange->context.client;
-    duration limit = settings_of(exchange)->limits.idle_timeout;
+    duration limit = exchange->target.route->idle_timeout;
     bool is_awaited = !client->request_body->has_ended || client->client->context->is_draining;
     return exchange->is_delivered && is_awaited && !sink_state(to_service).is_flushed
                ? least(limit, UNWANTED_AFTER)
@@ -130,7 +134,7 @@ static bool is_moving(struct exchange *exchange, const struct attempt *attempt)
 {
     struct sink_state client = sink_state(exchange->context.client->response_body);
     struct sink_state service = {.is_flushed = true};
-    duration limit = settings_of(exchange)->limits.idle_timeout;
+    duration limit = exchange->target.route->idle_timeout;
     if (attempt != nullptr && attempt->service != nullptr) {
         service = sink_state(attempt->service->request_body);
         limit = stall_limit(exchange, attempt->service->request_body);
@@ -215,7 +219,45 @@ static void try_service(struct exchange *exchange, enum presence presence)
     } else {
         exchange->phase = PHASE_RELAYING;
         exchange->status = result.responder->response.status;
+        claim_close(&exchange->context.claim);
+        location_rewrite(result.responder, &exchange->context, exchange->view->routing);
         relay_begin(&exchange->relay, result.responder, &exchange->context, verdict_of(exchange));
+    }
+}
+
+/* Returns whether it did. */
+static bool begin_resuming(struct exchange *exchange)
+{
+    struct request_context *context = &exchange->context;
+    const struct target *target = &exchange->target;
+    if (!target->route->plan.policy->retry.resume || !relay_pause(&exchange->relay, context))
+        return false;
+    bool has_progressed = resume_has_progressed(exchange->relay.resume);
+    context->range = resume_ask(exchange->relay.resume);
+    retry_note_finish(&exchange->retry, true);
+    if (!pass_bulkhead(exchange))
+        return false;
+    retry_resume(&exchange->retry, exchange->view, target->route, context, target->is_ambiguous,
+                 has_progressed);
+    exchange->phase = PHASE_RESUMING;
+    request_wake_by(context, context->loop->now);
+    return true;
+}
+
+static void ask_for_rest(struct exchange *exchange, enum presence presence)
+{
+    struct retry_result result =
+        retry_advance(&exchange->retry, &exchange->context, presence == CLIENT_HALF_CLOSED);
+    if (!result.is_final)
+        return;
+    claim_close(&exchange->context.claim);
+    if (result.responder != nullptr &&
+        relay_resume(&exchange->relay, result.responder, exchange->context.loop)) {
+        exchange->phase = PHASE_RELAYING;
+        exchange->resumes++;
+    } else {
+        exchange->stop = result.stop != STOP_NONE ? result.stop : STOP_MISMATCH;
+        finish(exchange, false);
     }
 }
 
@@ -224,11 +266,16 @@ static void relay_answer(struct exchange *exchange)
     enum relay_status status = relay_advance(&exchange->relay, &exchange->context);
     exchange->is_delivered |=
         status == RELAY_RUNNING && relay_needs_no_client(&exchange->relay, &exchange->context);
-    exchange->is_cut = status == RELAY_CUT || status == RELAY_CUT_BY_SERVICE;
-    if (status == RELAY_RUNNING && is_moving(exchange, exchange->relay.attempt))
+    if (status == RELAY_RUNNING && is_moving(exchange, exchange->relay.attempt)) {
         attempt_rest(exchange->relay.attempt);
-    else
-        finish(exchange, status == RELAY_CUT_BY_SERVICE);
+        return;
+    }
+    bool has_service_stalled =
+        status == RELAY_RUNNING && sink_state(exchange->context.client->response_body).is_flushed;
+    if ((status == RELAY_CUT_BY_SERVICE || has_service_stalled) && begin_resuming(exchange))
+        return;
+    exchange->is_cut = status == RELAY_CUT || status == RELAY_CUT_BY_SERVICE;
+    finish(exchange, status == RELAY_CUT_BY_SERVICE);
 }
 
 static instant advance(void *request)
@@ -246,35 +293,13 @@ static instant advance(void *request)
         note_client_gone(exchange);
     if (exchange->phase == PHASE_RETRYING)
         try_service(exchange, presence);
+    if (exchange->phase == PHASE_RESUMING)
+        ask_for_rest(exchange, presence);
     if (exchange->phase == PHASE_RELAYING)
         relay_answer(exchange);
+    if (context->claim.bulkhead != nullptr)
+        update_claim(exchange);
     return exchange->phase == PHASE_DONE ? REQUEST_DONE : context->wake_at;
-}
-
-static void report(const struct exchange *exchange)
-{
-    const struct request *request = &exchange->context.client->request;
-    const struct proxy *proxy = exchange->proxy;
-    struct request_record record = {.route = exchange->target.route->name,
-                                    .status = exchange->status,
-                                    .fault = exchange->fault,
-                                    .stop = exchange->stop,
-                                    .cut = exchange->is_cut,
-                                    .protocol = exchange->context.client->protocol,
-                                    .has_grpc_status = exchange->grpc_status != GRPC_NO_STATUS,
-                                    .grpc_status = (uint8_t)exchange->grpc_status,
-                                    .took = proxy->loop->now - exchange->began};
-    retry_describe(&exchange->retry, &record);
-    metrics_count(exchange->target.route->metrics, (int)proxy->tickets.worker, &record);
-    enum access_log_mode mode = settings_of(exchange)->log.access;
-    if (mode == ACCESS_OFF || (mode == ACCESS_ERRORS && !access_log_is_notable(&record)))
-        return;
-    struct text path = request_path(request);
-    record.method = request_part(request, request->method);
-    record.path = text_split(&path, '#'); /* a fragment holds secrets as often as a query does */
-    record.request_id = request_part(request, request->request_id);
-    record.traceparent = request_part(request, request->traceparent);
-    access_log_write(proxy->log, &record);
 }
 
 static void end(void *request, enum stream_end how)
@@ -288,7 +313,7 @@ static void end(void *request, enum stream_end how)
     else
         finish(exchange, false);
     exchange->is_cut |= how != STREAM_FLUSHED && exchange->status != 0;
-    report(exchange);
+    exchange_report(exchange);
     retry_free(&exchange->retry);
     quota_charge(&loop->quota, &exchange->charged, 0);
     view_release(exchange->view);

@@ -3,24 +3,24 @@
 #include "base/units.h"
 
 static duration limit_behind(enum fault fault, const struct request *request,
-                             const struct settings *settings, const struct policy *policy)
+                             const struct settings *settings, const struct bound_route *route)
 {
     switch (fault) {
     case FAULT_DEADLINE:
-        return policy->retry.deadline;
+        return route->plan.policy->retry.deadline;
     case FAULT_ATTEMPT_TIMEOUT:
-        return policy->retry.attempt_timeout;
+        return route->plan.policy->retry.attempt_timeout;
     case FAULT_CLIENT_DEADLINE:
         return request->deadline;
     case FAULT_GRPC_TIMEOUT:
         return request_time_limit(request);
     case FAULT_CONNECT_TIMEOUT:
-        return settings->upstream.connect_timeout;
+        return route->upstream->rules->connect_timeout;
     case FAULT_HEAD_TIMEOUT:
         return settings->limits.head_timeout;
     case FAULT_UPLOAD_STALLED:
     case FAULT_SERVICE_STALLED:
-        return settings->limits.idle_timeout;
+        return route->idle_timeout;
     default:
         return NEVER;
     }
@@ -48,11 +48,11 @@ static int send_whole(struct client_stream *client, struct response *response, s
 }
 
 int own_response_send(struct client_stream *client, enum fault fault, struct verdict verdict,
-                      const struct settings *settings, const struct policy *policy)
+                      const struct settings *settings, const struct bound_route *route)
 {
     const struct fault_facts *facts = fault_facts(fault);
     struct buffer line = {};
-    write_cause(fault, limit_behind(fault, &client->request, settings, policy), &line);
+    write_cause(fault, limit_behind(fault, &client->request, settings, route), &line);
     struct response response = {};
     if (client->request.grpc.is_call) {
         response_make(&response, 200, TEXT("application/grpc"), LENGTH_UNKNOWN);

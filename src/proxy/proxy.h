@@ -2,6 +2,7 @@
 #ifndef RETRYD_PROXY_PROXY_H
 #define RETRYD_PROXY_PROXY_H
 
+#include "proxy/gate_watch.h"
 #include "proxy/tickets.h"
 #include "proxy/view.h"
 #include "report/access_log.h"
@@ -13,12 +14,14 @@ struct proxy {
     struct view *view; /* the newest */
     struct views views;
     struct tickets tickets;
-    struct timer gate_timer; /* armed for whenever a gate is due */
+    struct gate_watches gates;
 };
 
-static inline void proxy_watch_gate(struct proxy *proxy, const struct gate *gate)
+static inline void proxy_watch_gate(struct proxy *proxy, struct upstream_state *upstream)
 {
-    timer_wake_by(&proxy->gate_timer, gate_due(gate));
+    instant due = gate_due(upstream->gate);
+    if (due != NEVER)
+        gate_watches_arm(&proxy->gates, upstream, due);
 }
 
 #endif

@@ -13,6 +13,13 @@ static bool is_still_uploading(const struct relay *relay)
     return !state.is_broken && !(sink->has_ended && state.is_flushed);
 }
 
+static struct source *read_kept(struct relay *relay)
+{
+    relay->attempt->kept.is_one_way = true;
+    replay_reader_open(&relay->kept, &relay->attempt->kept);
+    return &relay->kept.source;
+}
+
 void relay_begin(struct relay *relay, struct attempt *attempt, struct request_context *context,
                  struct verdict verdict)
 {
@@ -23,9 +30,7 @@ void relay_begin(struct relay *relay, struct attempt *attempt, struct request_co
     relay->attempt = attempt;
     context->body.is_one_way = true;
     if (attempt->is_kept) {
-        attempt->kept.is_one_way = true;
-        replay_reader_open(&relay->kept, &attempt->kept);
-        relay->body = &relay->kept.source;
+        relay->body = read_kept(relay);
         first =
             source_read(relay->body, attempt->kept.length > 0 ? loop_step_size(context->loop) : 0);
     } else {
@@ -40,6 +45,7 @@ void relay_begin(struct relay *relay, struct attempt *attempt, struct request_co
     if (first.trailers.length > 0 &&
         response_remove_field(&attempt->response, TEXT("content-length")))
         attempt->response.has_length = false;
+    relay->download.moved = first.data.length;
     client->ops->respond(client, &attempt->response, verdict,
                          (struct closing){.is_busy = is_still_uploading(relay)}, first);
 }
@@ -99,6 +105,28 @@ enum relay_status relay_advance(struct relay *relay, struct request_context *con
     return attempt->response.status == 101 ? open_tunnel(relay, context) : RELAY_DONE;
 }
 
+bool relay_pause(struct relay *relay, const struct request_context *context)
+{
+    const struct replay *upload = &context->body;
+    bool has_no_upload = upload->has_ended && upload->length == 0 && !upload->has_lost;
+    if (!request_is(&context->client->request, TEXT("GET")) || !has_no_upload ||
+        (relay->body->fault != FAULT_INCOMPLETE && relay->body->fault != FAULT_NONE))
+        return false;
+    if (relay->resume == nullptr)
+        relay->resume = resume_new(&relay->attempt->response, relay->download.moved);
+    attempt_release_service(relay->attempt);
+    return relay->resume != nullptr;
+}
+
+bool relay_resume(struct relay *relay, struct attempt *attempt, struct loop *loop)
+{
+    attempt_free(relay->attempt, loop);
+    relay->attempt = attempt;
+    attempt_keep(attempt, loop);
+    relay->body = &relay->resume->source;
+    return resume_accept(relay->resume, &attempt->response, read_kept(relay));
+}
+
 bool relay_needs_no_client(const struct relay *relay, const struct request_context *context)
 {
     return relay->attempt->response.status != 101 && sink_is_done(context->client->response_body);
@@ -117,6 +145,8 @@ void relay_end(struct relay *relay, struct loop *loop)
         freelist_put(&loop->freelist, relay->grpc);
     }
     relay->grpc = nullptr;
+    resume_free(relay->resume);
+    relay->resume = nullptr;
     attempt_free(relay->attempt, loop);
     relay->attempt = nullptr;
 }

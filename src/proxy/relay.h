@@ -4,6 +4,7 @@
 
 #include "proxy/attempt.h"
 #include "proxy/grpc_relay.h"
+#include "proxy/resume.h"
 
 struct relay {
     struct attempt *attempt;
@@ -11,6 +12,7 @@ struct relay {
     struct replay_reader kept;
     struct pump download;
     struct grpc_relay *grpc; /* nullptr unless the response is gRPC's */
+    struct resume *resume;   /* nullptr until the response is first cut */
     bool is_tunnel;
 };
 
@@ -20,6 +22,11 @@ enum relay_status : uint8_t { RELAY_RUNNING, RELAY_DONE, RELAY_CUT_BY_SERVICE, R
 void relay_begin(struct relay *relay, struct attempt *attempt, struct request_context *context,
                  struct verdict verdict);
 enum relay_status relay_advance(struct relay *relay, struct request_context *context);
+
+/* After a cut: lets go of the service, and returns whether the rest can be asked for. */
+[[nodiscard]] bool relay_pause(struct relay *relay, const struct request_context *context);
+/* Takes over the attempt. False unless its response is that rest. */
+[[nodiscard]] bool relay_resume(struct relay *relay, struct attempt *attempt, struct loop *loop);
 
 /* Whether the client has had all of the response, so that only the upload is left. */
 bool relay_needs_no_client(const struct relay *relay, const struct request_context *context);

@@ -5,36 +5,66 @@ static instant now(const struct retry *retry)
     return retry->proxy->loop->now;
 }
 
-void retry_begin(struct retry *retry, struct proxy *proxy, struct view *view,
-                 const struct bound_route *route, struct request_context *context, bool only_once)
+static struct request_facts facts_of(const struct request_context *context, bool only_once)
 {
     const struct request *request = &context->client->request;
-    struct request_facts facts = {.method = request_part(request, request->method),
+    struct text path = request_path(request);
+    return (struct request_facts){.method = request_part(request, request->method),
                                   .conditional = request->conditional,
                                   .idempotency_key = request->idempotency_key,
                                   .upgrade = request->upgrade,
                                   .is_grpc = request->grpc.is_call,
-                                  .is_safe =
-                                      request->grpc.is_call && grpc_is_safe(request_path(request)),
+                                  .is_safe = request->grpc.is_call &&
+                                             grpc_is_safe(text_after(path, context->stripped)),
                                   .only_once = only_once,
                                   .uploading = !replay_is_whole(&context->body),
                                   .client_deadline = request_time_limit(request),
-                                  .kind = request_kind(request_path(request)),
+                                  .kind = request_kind(path),
                                   .preferred = context->client->client->affinity.login};
-    retry->proxy = proxy;
+}
+
+static void activate(struct retry *retry, struct view *view, const struct bound_route *route,
+                     const struct request_context *context)
+{
     retry->view = view;
     retry->upstream = route->upstream;
-    retry->ticket = ticket_take(&proxy->tickets, context->client->waker);
+    retry->ticket = ticket_take(&retry->proxy->tickets, context->client->waker);
     retry->is_active = true;
-    retry->is_uploading = facts.uploading;
+    retry->told_half_closed = false;
     retry->last_broken = FAULT_CLOSED;
     retry->last_unreachable = FAULT_UNAVAILABLE;
     retry->quiet_since = now(retry);
+}
+
+void retry_begin(struct retry *retry, struct proxy *proxy, struct view *view,
+                 const struct bound_route *route, struct request_context *context, bool only_once)
+{
+    struct request_facts facts = facts_of(context, only_once);
+    retry->proxy = proxy;
+    retry->is_uploading = facts.uploading;
+    activate(retry, view, route, context);
     call_begin(&retry->call, &route->plan, facts, &proxy->random, retry->ticket, now(retry));
     /* An HTTP/2 service can show that it did not take a request, and then any may go again. */
-    enum protocol protocol = protocol_for(request, view->routing->settings->upstream.protocol);
+    enum protocol protocol =
+        protocol_for(&context->client->request, route->upstream->rules->protocol);
     if (facts.uploading && protocol == PROTOCOL_HTTP1 && !call_may_resend(&retry->call))
         context->body.is_one_way = true;
+}
+
+void retry_resume(struct retry *retry, struct view *view, const struct bound_route *route,
+                  struct request_context *context, bool only_once, bool has_progressed)
+{
+    struct request_facts facts = facts_of(context, only_once);
+    facts.uploading = retry->is_uploading = false;
+    facts.client_deadline = NEVER; /* which was for the head */
+    int attempts = has_progressed ? 0 : retry->call.attempts;
+    duration waited = retry->call.waited;
+    retry->earlier = retry->history.count - (size_t)attempts;
+    activate(retry, view, route, context);
+    /* If it may not, the first step is an answer with the reason. */
+    (void)call_begin_resume(&retry->call, &route->plan, facts, attempts, &retry->proxy->random,
+                            retry->ticket, now(retry));
+    retry->call.waited += waited;
 }
 
 static void start_attempt(struct retry *retry, struct request_context *context,
@@ -47,6 +77,7 @@ static void start_attempt(struct retry *retry, struct request_context *context,
     *VECTOR_ADD(&retry->history) =
         (struct attempt_record){.endpoint = destination->name,
                                 .hedge = step->hedge,
+                                .resume = context->range.length > 0,
                                 .delay = now(retry) - retry->quiet_since};
     retry->in_flight[step->slot] = attempt_new(context, retry->view, destination, step);
 }
@@ -54,7 +85,7 @@ static void start_attempt(struct retry *retry, struct request_context *context,
 /* A hedge that began after it takes its number. */
 static void strike_from_history(struct retry *retry, int number)
 {
-    for (size_t later = (size_t)number; later < retry->history.count; later++)
+    for (size_t later = retry->earlier + (size_t)number; later < retry->history.count; later++)
         retry->history.items[later - 1] = retry->history.items[later];
     retry->history.count--;
     for (int slot = 0; slot < CALL_SLOTS; slot++)
@@ -68,12 +99,13 @@ static struct attempt *finish_attempt(struct retry *retry, int slot, int status,
 {
     struct attempt *attempt = retry->in_flight[slot];
     retry->in_flight[slot] = nullptr;
-    if (retry->history.count > (size_t)retry->call.attempts) {
+    if (retry->history.count > retry->earlier + (size_t)retry->call.attempts) {
         strike_from_history(retry, attempt->number);
         return attempt;
     }
     retry->quiet_since = now(retry);
-    struct attempt_record *record = &retry->history.items[attempt->number - 1];
+    struct attempt_record *record =
+        &retry->history.items[retry->earlier + (size_t)attempt->number - 1];
     record->status = status;
     record->fault = fault;
     record->took = now(retry) - attempt->began;
@@ -155,7 +187,7 @@ void retry_stop(struct retry *retry)
     retry->responder = nullptr;
     call_end(&retry->call, now(retry));
     ticket_return(&retry->proxy->tickets, retry->ticket);
-    proxy_watch_gate(retry->proxy, retry->upstream->plan.gate);
+    proxy_watch_gate(retry->proxy, retry->upstream->state);
 }
 
 static struct retry_result conclude(struct retry *retry, const struct step *step)
@@ -183,11 +215,12 @@ static bool follow_newest_view(struct retry *retry)
     struct view *newest = retry->proxy->view;
     if (newest == retry->view || call_is_in_flight(&retry->call))
         return false;
-    if (newest->routing->settings != retry->view->routing->settings &&
-        !call_is_waiting(&retry->call))
+    const struct upstream *upstream = routing_upstream(newest->routing, retry->upstream->state);
+    if (upstream == nullptr || (newest->routing->settings != retry->view->routing->settings &&
+                                !call_is_waiting(&retry->call)))
         return false;
     retry->view = *VECTOR_ADD(&retry->followed) = view_hold(newest);
-    retry->upstream = &newest->routing->upstream;
+    retry->upstream = upstream;
     call_follow(&retry->call, &retry->upstream->plan, now(retry));
     return true;
 }
@@ -227,7 +260,7 @@ struct retry_result retry_advance(struct retry *retry, struct request_context *c
     for (int slot = 0; slot < CALL_SLOTS; slot++)
         attempt_rest(retry->in_flight[slot]);
     attempt_rest(retry->responder);
-    proxy_watch_gate(retry->proxy, retry->upstream->plan.gate);
+    proxy_watch_gate(retry->proxy, retry->upstream->state);
     return (struct retry_result){};
 }
 
@@ -240,7 +273,7 @@ const struct attempt *retry_uploader(const struct retry *retry)
 void retry_note_finish(struct retry *retry, bool was_cut_by_service)
 {
     call_finished(&retry->call, was_cut_by_service, now(retry));
-    proxy_watch_gate(retry->proxy, retry->upstream->plan.gate);
+    proxy_watch_gate(retry->proxy, retry->upstream->state);
 }
 
 void retry_describe(const struct retry *retry, struct request_record *record)

@@ -18,6 +18,7 @@ struct retry {
     enum fault last_broken, last_unreachable;
     instant quiet_since; /* when the last attempt ended */
     VECTOR(struct attempt_record) history;
+    size_t earlier; /* records from before the call counted its first */
 };
 
 /* How the retrying ended. */
@@ -31,6 +32,17 @@ struct retry_result {
 /* `retry` starts as zeros. */
 void retry_begin(struct retry *retry, struct proxy *proxy, struct view *view,
                  const struct bound_route *route, struct request_context *context, bool only_once);
+
+/* Begins again, after retry_note_finish, for the rest of a response. `view` is the first again. */
+void retry_resume(struct retry *retry, struct view *view, const struct bound_route *route,
+                  struct request_context *context, bool only_once, bool has_progressed);
+
+/* Bytes that a kept response holds. */
+static inline size_t retry_bytes_kept(const struct retry *retry)
+{
+    return retry->responder != nullptr ? retry->responder->charged + retry->responder->kept.charged
+                                       : 0;
+}
 
 /* Does all that can be done now, and lets the attempts rest unless the result is final. */
 struct retry_result retry_advance(struct retry *retry, struct request_context *context,

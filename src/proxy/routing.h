@@ -7,11 +7,13 @@
 #include "net/dial.h"
 #include "net/dns/resolver.h"
 #include "policy/call.h"
+#include "proxy/upstream_state.h"
 #include "report/metrics.h"
 
 /* One address of one URL. */
 struct destination {
     char *name; /* in logs and metrics */
+    const struct upstream *upstream;
     struct breaker *breaker;
     struct dns_name *dns;
     struct dial_target target;
@@ -20,12 +22,15 @@ struct destination {
 };
 
 struct upstream {
-    struct plan plan;                       /* of the default route */
+    struct upstream_state *state; /* nullptr: the settings have no such upstream */
+    const struct upstream_rules *rules;
+    struct plan plan; /* with the default route's policy; it may have no endpoint */
     const struct destination *destinations; /* in the order of the plan's endpoints */
 };
 
 struct bound_route {
     const char *name;
+    duration idle_timeout;
     struct plan plan;
     const struct upstream *upstream;
     struct route_metrics *metrics;
@@ -34,9 +39,20 @@ struct bound_route {
 struct routing {
     const struct settings *settings;
     struct bound_route *routes; /* in the order of the settings' */
-    struct upstream upstream;
+    struct upstream *upstreams; /* by the numbers of their states */
+    size_t upstream_count;
+    struct bulkhead *bulkhead; /* nullptr unless several upstreams have endpoints */
     VECTOR(struct destination) destinations;
     void (*release)(struct routing *routing); /* drops one hold */
 };
+
+/* nullptr unless the routing has that upstream, with an endpoint. */
+static inline const struct upstream *routing_upstream(const struct routing *routing,
+                                                      const struct upstream_state *state)
+{
+    bool is_there = state->number < routing->upstream_count &&
+                    routing->upstreams[state->number].plan.endpoint_count > 0;
+    return is_there ? &routing->upstreams[state->number] : nullptr;
+}
 
 #endif

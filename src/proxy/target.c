@@ -26,12 +26,15 @@ static bool names_retryd(struct host_and_port authority, const struct settings *
 
 /* A client that took retryd for a forward proxy must not have its request, with its credentials for
  * some other host, delivered to the upstream as if it were meant for it. */
-static bool is_misdirected(const struct routing *routing, const struct upstream *upstream,
+static bool is_misdirected(const struct routing *routing, struct route_match match,
                            const struct client_stream *client)
 {
     const struct request *request = &client->request;
     struct host_and_port authority = uri_split_authority(request_part(request, request->authority));
-    const char *server_name = routing->settings->upstream.server_name;
+    if (settings_have_hosts(routing->settings))
+        return !match.matches_host && !names_retryd(authority, routing->settings, client->client);
+    const struct upstream *upstream = routing->routes[match.route].upstream;
+    const char *server_name = upstream->rules->server_name;
     bool replaces_host = false;
     for (int i = 0; i < upstream->plan.endpoint_count; i++) {
         const struct address *address = &upstream->destinations[i].target.url.address;
@@ -46,11 +49,19 @@ static bool is_misdirected(const struct routing *routing, const struct upstream 
 
 struct target target_of(const struct routing *routing, const struct client_stream *client)
 {
+    const struct request *request = &client->request;
+    struct text path = request_path(request);
     struct route_match match =
-        settings_match_route(routing->settings, request_path(&client->request));
-    struct target target = {&routing->routes[match.route], match.is_ambiguous, FAULT_NONE};
-    if (client->request.authority.length > 0 &&
-        is_misdirected(routing, target.route->upstream, client))
+        settings_match(routing->settings, request_part(request, request->host), path);
+    struct target target = {.route = &routing->routes[match.route],
+                            .is_ambiguous = match.is_ambiguous};
+    if (request->authority.length > 0 && is_misdirected(routing, match, client))
         target.refusal = FAULT_MISDIRECTED;
+    else if (match.splits_upstreams)
+        target.refusal = FAULT_AMBIGUOUS_TARGET;
+    else if (target.route->plan.endpoint_count == 0)
+        target.refusal = FAULT_NO_ROUTE;
+    else if (routing->settings->routes[match.route].strip_path)
+        target.stripped = (uint32_t)settings_stripped_length(routing->settings, match.route, path);
     return target;
 }

@@ -7,6 +7,7 @@
 
 struct target {
     const struct bound_route *route;
+    uint32_t stripped; /* bytes of the path */
     bool is_ambiguous; /* servers would disagree on the route, so it is sent at most once */
     enum fault refusal;
 };

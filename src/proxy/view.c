@@ -86,13 +86,15 @@ struct pools *view_pools(struct view *view, const struct destination *destinatio
     return *pools;
 }
 
-const struct destination *views_find(struct views *views, const struct breaker *endpoint,
-                                     struct view **view)
+const struct destination *views_find(struct views *views, const struct upstream_state *state,
+                                     const struct breaker *endpoint, struct view **view)
 {
-    for (*view = LIST_FIRST(&views->all); *view != nullptr; *view = LIST_NEXT(*view, link))
-        VECTOR_EACH(destination, &(*view)->routing->destinations)
-            if (destination->breaker == endpoint)
-                return destination;
+    for (*view = LIST_FIRST(&views->all); *view != nullptr; *view = LIST_NEXT(*view, link)) {
+        const struct upstream *upstream = routing_upstream((*view)->routing, state);
+        int index = upstream != nullptr ? plan_index_of(&upstream->plan, endpoint) : NO_ENDPOINT;
+        if (index != NO_ENDPOINT)
+            return &upstream->destinations[index];
+    }
     return nullptr;
 }
 

@@ -41,8 +41,8 @@ static inline struct view *view_hold(struct view *view)
 struct pools *view_pools(struct view *view, const struct destination *destination);
 
 /* Of the newest view that has the endpoint; nullptr if none has. */
-const struct destination *views_find(struct views *views, const struct breaker *endpoint,
-                                     struct view **view);
+const struct destination *views_find(struct views *views, const struct upstream_state *state,
+                                     const struct breaker *endpoint, struct view **view);
 
 void views_yield(struct views *views, const void *key);
 void views_close_idle(struct views *views);

@@ -28,7 +28,7 @@ static void describe_closing(const struct breaker_news *news, struct buffer *lin
                   news->waiting, news->turned_away);
 }
 
-void breaker_log_write(const struct gate_step *step)
+void breaker_log_write(const struct gate_step *step, const char *upstream)
 {
     const struct breaker_news *news = &step->news;
     struct buffer line = {};
@@ -38,6 +38,8 @@ void breaker_log_write(const struct gate_step *step)
         describe_closing(news, &line);
     if (news->merged > 0)
         buffer_printf(&line, "; earlier changes not shown: %" PRIu64, news->merged);
+    if (upstream != nullptr)
+        buffer_printf(&line, "; upstream: %s", upstream);
     message("breaker of %s %.*s", news->endpoint, (int)line.length, line.data);
     buffer_free(&line);
 }

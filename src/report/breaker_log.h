@@ -5,6 +5,7 @@
 #include "policy/gate.h"
 
 /* `step` is a GATE_NEWS. Any thread may call it. */
-void breaker_log_write(const struct gate_step *step);
+void breaker_log_write(const struct gate_step *step,
+                       const char *upstream /* nullptr: the default */);
 
 #endif

@@ -45,12 +45,15 @@ static void add_retries_and_hedges(struct counts *counts, const struct request_r
             if (request_succeeded(record) && outcome > 0 &&
                 (outcome == record->status || outcome == record->grpc_status))
                 add(&counts->totals[TOTAL_HEDGES_WON], 1);
+        } else if (attempt->resume) {
+            retried = true;
         } else if (i > 0) {
             add(counter_for(counts, BREAKDOWN_RETRY_CAUSE, cause), 1);
             retried = true;
         }
         cause = outcome != 0 ? outcome : cause;
     }
+    add(&counts->totals[TOTAL_RESUMES], record->resumes);
     if (request_succeeded(record) && (retried || record->waited > 0))
         add(&counts->totals[retried ? TOTAL_SAVED_BY_RETRY : TOTAL_SAVED_BY_WAIT], 1);
 }

@@ -14,6 +14,7 @@ enum total : uint8_t {
     TOTAL_HEDGES,
     TOTAL_HEDGES_WON,
     TOTAL_CUT,
+    TOTAL_RESUMES,
     TOTAL_SAVED_BY_RETRY,
     TOTAL_SAVED_BY_WAIT,
     TOTAL_HTTP1,

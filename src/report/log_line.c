@@ -68,6 +68,8 @@ static void add_request(struct buffer *out, const struct request_record *record)
         add_string(out, TEXT(",\"protocol\":"), text_of(protocol_name(record->protocol)));
     if (record->route != nullptr)
         add_string(out, TEXT(",\"route\":"), text_of(record->route));
+    if (record->upstream != nullptr)
+        add_string(out, TEXT(",\"upstream\":"), text_of(record->upstream));
     if (record->request_id.length > 0)
         add_string(out, TEXT(",\"request_id\":"), text_first(record->request_id, LONGEST_WORD));
     struct text trace_id = trace_id_of(record->traceparent);
@@ -91,6 +93,8 @@ static void add_result(struct buffer *out, const struct request_record *record)
         add_string(out, TEXT(",\"stop\":"), text_of(stop_reason_word(record->stop)));
     if (record->fault != FAULT_NONE)
         add_string(out, TEXT(",\"error\":"), text_of(fault_facts(record->fault)->word));
+    if (record->resumes > 0)
+        buffer_printf(out, ",\"resumes\":%u", record->resumes);
     if (record->cut)
         buffer_add(out, TEXT(",\"cut\":true"));
 }
@@ -105,6 +109,8 @@ static void add_attempt(struct buffer *out, const struct attempt_record *attempt
         add_string(out, TEXT(",\"endpoint\":"), text_of(attempt->endpoint));
     if (attempt->hedge)
         buffer_add(out, TEXT(",\"hedge\":true"));
+    if (attempt->resume)
+        buffer_add(out, TEXT(",\"resume\":true"));
     buffer_add(out, TEXT("}"));
 }
 

@@ -7,7 +7,7 @@
 #include "report/metrics_page.h"
 
 struct route_metrics {
-    char *name;
+    char *name, *upstream;
     struct route_metrics *next;
     /* Each is made by its worker at the first request, so that an idle route costs little. */
     struct counts *_Atomic by_worker[];
@@ -30,7 +30,9 @@ struct metrics *metrics_new(int workers)
 
 static int compare_names(const void *a, const void *b)
 {
-    return strcmp(((const struct route_metrics *)a)->name, ((const struct route_metrics *)b)->name);
+    const struct route_metrics *first = a, *second = b;
+    int order = strcmp(first->name, second->name);
+    return order != 0 ? order : strcmp(first->upstream, second->upstream);
 }
 
 void metrics_free(struct metrics *metrics)
@@ -44,20 +46,22 @@ void metrics_free(struct metrics *metrics)
         for (int i = 0; i < metrics->workers; i++)
             counts_free(route->by_worker[i]);
         free(route->name);
+        free(route->upstream);
         free(route);
     }
     free(metrics);
 }
 
-struct route_metrics *metrics_route(struct metrics *metrics, const char *name)
+struct route_metrics *metrics_route(struct metrics *metrics, const char *name, const char *upstream)
 {
-    struct route_metrics wanted = {.name = (char *)name};
+    struct route_metrics wanted = {.name = (char *)name, .upstream = (char *)upstream};
     struct route_metrics **known = tfind(&wanted, &metrics->by_name, compare_names);
     if (known != nullptr)
         return *known;
     struct route_metrics *route =
         must_zeroed(sizeof *route + (size_t)metrics->workers * sizeof(struct counts *));
     route->name = must(strdup(name));
+    route->upstream = must(strdup(upstream));
     must(tsearch(route, &metrics->by_name, compare_names));
     *metrics->end = route;
     metrics->end = &route->next;
@@ -99,7 +103,8 @@ void metrics_write(struct metrics *metrics, const struct readings *readings, str
     size_t count = 0;
     for (const struct route_metrics *route = metrics->first; route != nullptr;
          route = route->next) {
-        routes[count++] = (struct route_reading){route->name, sum_of_workers(metrics, route)};
+        routes[count++] =
+            (struct route_reading){route->name, route->upstream, sum_of_workers(metrics, route)};
     }
     metrics_page_add_routes(page, routes, count);
     metrics_page_add_readings(page, readings);

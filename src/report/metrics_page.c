@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "http/grpc.h"
 
-/* Each is a metric with the label `route`, whose samples `add` writes. */
+/* Each is a metric with the labels `route` and `upstream`, whose samples `add` writes. */
 struct family {
     const char *name, *type, *help;
     void (*add)(struct buffer *page, const struct family *family,
@@ -33,6 +33,19 @@ static void begin_sample(struct buffer *page, const char *name, const char *suff
     escape_label(page, text_of(value));
 }
 
+static void add_upstream_label(struct buffer *page, const char *upstream)
+{
+    buffer_add(page, TEXT(",upstream="));
+    escape_label(page, text_of(upstream));
+}
+
+static void begin_route_sample(struct buffer *page, const char *name, const char *suffix,
+                               const struct route_reading *route)
+{
+    begin_sample(page, name, suffix, "route", route->name);
+    add_upstream_label(page, route->upstream);
+}
+
 static void end_sample(struct buffer *page, uint64_t value)
 {
     buffer_add(page, TEXT("} "));
@@ -43,7 +56,7 @@ static void end_sample(struct buffer *page, uint64_t value)
 static void add_keyed(struct buffer *page, const struct family *family, const char *suffix,
                       const struct route_reading *route, int key, uint64_t value)
 {
-    begin_sample(page, family->name, suffix, "route", route->name);
+    begin_route_sample(page, family->name, suffix, route);
     buffer_add(page, TEXT(","));
     buffer_add(page, text_of(family->label));
     buffer_add(page, TEXT("=\""));
@@ -55,7 +68,7 @@ static void add_keyed(struct buffer *page, const struct family *family, const ch
 static void add_total(struct buffer *page, const struct family *family,
                       const struct route_reading *route)
 {
-    begin_sample(page, family->name, "", "route", route->name);
+    begin_route_sample(page, family->name, "", route);
     end_sample(page, route->counts->totals[family->source]);
 }
 
@@ -97,9 +110,9 @@ static void add_histogram(struct buffer *page, const struct family *family,
         count += route->counts->totals[TOTAL_LATENCY + bucket];
         add_keyed(page, family, "_bucket", route, bucket, count);
     }
-    begin_sample(page, family->name, "_sum", "route", route->name);
+    begin_route_sample(page, family->name, "_sum", route);
     buffer_printf(page, "} %.6f\n", (double)route->counts->totals[TOTAL_MICROSECONDS] / SECOND);
-    begin_sample(page, family->name, "_count", "route", route->name);
+    begin_route_sample(page, family->name, "_count", route);
     end_sample(page, count);
 }
 
@@ -175,6 +188,8 @@ static const struct family families[] = {
      BREAKDOWN_REFUSAL, "error", print_fault},
     {"cut_responses_total", "counter", "Responses that began and did not end.", add_total,
      TOTAL_CUT, nullptr, nullptr},
+    {"resumes_total", "counter", "Times that a cut download went on.", add_total, TOTAL_RESUMES,
+     nullptr, nullptr},
     {"request_duration_seconds", "histogram",
      "Time from a request's head to the end of its response, with every attempt and wait.",
      add_histogram, 0, "le", print_bound},
@@ -182,10 +197,10 @@ static const struct family families[] = {
 
 /* There may be thousands of idle routes, so each has only the series that alerts use. Those must
  * start at 0, or rate() misses the first burst. */
-static void add_idle(struct buffer *page, const struct family *family, const char *name)
+static void add_idle(struct buffer *page, const struct family *family, struct route_reading route)
 {
     static struct counts none;
-    const struct route_reading route = {name, &none};
+    route.counts = &none;
     if (family->add == add_stops)
         add_keyed(page, family, "", &route, STOP_BUDGET, 0);
     else if (family->add == add_results || family->print_key == print_saver)
@@ -200,7 +215,7 @@ void metrics_page_add_routes(struct buffer *page, const struct route_reading *ro
             if (routes[i].counts != nullptr)
                 family->add(page, family, &routes[i]);
             else
-                add_idle(page, family, routes[i].name);
+                add_idle(page, family, routes[i]);
     }
 }
 
@@ -208,10 +223,7 @@ static void add_plain(struct buffer *page, const char *name, const char *type, c
                       double value)
 {
     add_heading(page, name, type, help);
-    if (isinf(value))
-        buffer_printf(page, "retryd_%s +Inf\n", name);
-    else
-        buffer_printf(page, "retryd_%s %.15g\n", name, value);
+    buffer_printf(page, "retryd_%s %.15g\n", name, value);
 }
 
 static void add_labelled(struct buffer *page, const char *name, const char *label, const char *key,
@@ -221,16 +233,33 @@ static void add_labelled(struct buffer *page, const char *name, const char *labe
     end_sample(page, value);
 }
 
+static void add_upstreams(struct buffer *page, const struct readings *readings)
+{
+    const struct upstream_reading *upstreams = readings->upstreams;
+    add_heading(page, "budget_tokens", "gauge",
+                "Retries and hedges that the budget would grant now.");
+    for (size_t i = 0; i < readings->upstream_count; i++) {
+        begin_sample(page, "budget_tokens", "", "upstream", upstreams[i].name);
+        if (isinf(upstreams[i].tokens_left))
+            buffer_add(page, TEXT("} +Inf\n"));
+        else
+            buffer_printf(page, "} %.15g\n", upstreams[i].tokens_left);
+    }
+    add_heading(page, "breaker_state", "gauge", "0: closed; 1: failing; 2: unreachable.");
+    for (size_t i = 0; i < readings->endpoint_count; i++) {
+        begin_sample(page, "breaker_state", "", "address", readings->endpoints[i].name);
+        add_upstream_label(page, readings->endpoints[i].upstream);
+        end_sample(page, readings->endpoints[i].state);
+    }
+    add_heading(page, "waiting_requests", "gauge",
+                "Requests that a breaker or a pause holds back.");
+    for (size_t i = 0; i < readings->upstream_count; i++)
+        add_labelled(page, "waiting_requests", "upstream", upstreams[i].name, upstreams[i].waiting);
+}
+
 void metrics_page_add_readings(struct buffer *page, const struct readings *readings)
 {
-    add_plain(page, "budget_tokens", "gauge", "Retries and hedges that the budget would grant now.",
-              readings->tokens_left);
-    add_heading(page, "breaker_state", "gauge", "0: closed; 1: failing; 2: unreachable.");
-    for (size_t i = 0; i < readings->endpoint_count; i++)
-        add_labelled(page, "breaker_state", "address", readings->endpoints[i].name,
-                     readings->endpoints[i].state);
-    add_plain(page, "waiting_requests", "gauge", "Requests that a breaker holds back.",
-              (double)readings->waiting);
+    add_upstreams(page, readings);
     add_heading(page, "connections", "gauge", "Open connections.");
     add_labelled(page, "connections", "side", "client", readings->client_connections);
     add_labelled(page, "connections", "side", "upstream", readings->upstream_connections);

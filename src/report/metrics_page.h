@@ -6,7 +6,7 @@
 #include "report/metrics.h"
 
 struct route_reading {
-    const char *name;
+    const char *name, *upstream;
     struct counts *counts; /* nullptr: it has had no request */
 };
 

@@ -14,7 +14,7 @@ struct attempt_record {
     const char *endpoint;
     int status; /* or, below 100, a gRPC error */
     enum fault fault;
-    bool hedge;
+    bool hedge, resume;
     duration delay; /* since the attempt before it ended, or since the request was ready */
     duration took;
 };
@@ -31,8 +31,10 @@ struct request_record {
     struct text request_id;   /* X-Request-Id */
     struct text traceparent;
     const char *route;
-    int status;       /* 0: the client left, or the drain ran out, before any answer */
-    enum fault fault; /* why retryd made the response itself */
+    const char *upstream; /* nullptr: the default */
+    uint32_t resumes;     /* that went on with the response */
+    int status;           /* 0: the client left, or the drain ran out, before any answer */
+    enum fault fault;     /* why retryd made the response itself */
     enum stop_reason stop;
     bool cut;        /* the response began but did not end */
     duration took;   /* from the end of the request's head to the end of the response */

@@ -11,6 +11,29 @@ static bool has_tls_endpoint(const struct endpoint_list *endpoints)
     return false;
 }
 
+/* Upstreams with the same settings share a context, since loading the system's authorities takes
+ * long and much memory. Returns its index. */
+static size_t add_upstream_credentials(struct configuration *configuration,
+                                       const struct upstream_rules *rules)
+{
+    const struct credentials wanted = {
+        .use = has_tls_endpoint(&rules->url) ? CREDENTIALS_FOR_UPSTREAM : CREDENTIALS_UNUSED,
+        .cert_file = rules->cert_file,
+        .key_file = rules->key_file,
+        .ca_file = rules->ca_file,
+        .server_name = rules->server_name};
+    for (size_t i = LISTENER_CREDENTIALS + 1; i < configuration->credentials.count; i++) {
+        const struct credentials *each = &configuration->credentials.items[i];
+        if (each->use == wanted.use && strcmp(each->server_name, wanted.server_name) == 0 &&
+            strcmp(each->ca_file, wanted.ca_file) == 0 &&
+            strcmp(each->cert_file, wanted.cert_file) == 0 &&
+            strcmp(each->key_file, wanted.key_file) == 0)
+            return i;
+    }
+    *VECTOR_ADD(&configuration->credentials) = wanted;
+    return configuration->credentials.count - 1;
+}
+
 /* Every file that the settings name. Loading and renewal both go by this list. */
 static void list_credentials(struct configuration *configuration)
 {
@@ -21,13 +44,9 @@ static void list_credentials(struct configuration *configuration)
         .key_file = settings->listen.key_file,
         .ca_file = settings->listen.client_ca_file,
         .offers_http2 = settings->listen.http2};
-    *VECTOR_ADD(&configuration->credentials) = (struct credentials){
-        .use = has_tls_endpoint(&settings->upstream.url) ? CREDENTIALS_FOR_UPSTREAM
-                                                         : CREDENTIALS_UNUSED,
-        .cert_file = settings->upstream.cert_file,
-        .key_file = settings->upstream.key_file,
-        .ca_file = settings->upstream.ca_file,
-        .server_name = settings->upstream.server_name};
+    for (size_t i = 0; i < settings->upstream_count; i++)
+        *VECTOR_ADD(&configuration->upstream_credentials) =
+            add_upstream_credentials(configuration, &settings->upstreams[i].upstream);
 }
 
 struct configuration *configuration_new(struct settings *settings, uint64_t serial)
@@ -53,6 +72,8 @@ struct configuration *configuration_renew(struct configuration *old, uint64_t se
         .settings = old->settings,
         .lender = configuration_hold(old->lender != nullptr ? old->lender : old),
         .holders = 1};
+    VECTOR_EACH(index, &old->upstream_credentials)
+        *VECTOR_ADD(&renewed->upstream_credentials) = *index;
     bool has_news = false;
     VECTOR_EACH(credentials, &old->credentials) {
         struct credentials *next = VECTOR_ADD(&renewed->credentials);
@@ -71,9 +92,12 @@ struct configuration *configuration_renew(struct configuration *old, uint64_t se
 
 void configuration_resolve(struct configuration *configuration, struct dns_resolver *resolver)
 {
-    const struct endpoint_list *urls = &configuration->settings->upstream.url;
-    for (size_t i = 0; i < urls->count; i++)
-        *VECTOR_ADD(&configuration->names) = dns_name_hold(resolver, &urls->items[i].address);
+    for (size_t upstream = 0; upstream < configuration->settings->upstream_count; upstream++) {
+        const struct endpoint_list *urls =
+            &configuration->settings->upstreams[upstream].upstream.url;
+        for (size_t i = 0; i < urls->count; i++)
+            *VECTOR_ADD(&configuration->names) = dns_name_hold(resolver, &urls->items[i].address);
+    }
 }
 
 bool configuration_is_resolved(const struct configuration *configuration)
@@ -100,6 +124,7 @@ void configuration_release(struct configuration *configuration)
         VECTOR_EACH(credentials, &configuration->credentials)
             tls_context_free(credentials->context);
         VECTOR_FREE(&configuration->credentials);
+        VECTOR_FREE(&configuration->upstream_credentials);
         if (lender == nullptr)
             settings_free(configuration->settings);
         free(configuration);

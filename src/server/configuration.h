@@ -8,13 +8,14 @@
 #include "net/dns/resolver.h"
 #include "server/credentials.h"
 
-enum : uint8_t { LISTENER_CREDENTIALS, UPSTREAM_CREDENTIALS };
+constexpr size_t LISTENER_CREDENTIALS = 0;
 
 struct configuration {
     struct settings *settings;
     struct configuration *lender; /* of the settings, after a renewal; else nullptr */
     VECTOR(struct credentials) credentials;
-    VECTOR(struct dns_name *) names; /* by URL */
+    VECTOR(size_t) upstream_credentials; /* by upstream: an index into those */
+    VECTOR(struct dns_name *) names;     /* by upstream, then by URL */
     _Atomic int holders;
 };
 

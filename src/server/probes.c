@@ -4,7 +4,6 @@
 
 struct probe {
     struct proxy *proxy;
-    struct gate *gate;
     struct view *view;
     const struct destination *destination;
     struct dial dial;
@@ -20,8 +19,9 @@ static void end_probe(struct probe *probe, bool is_there)
     timer_close(&probe->timer);
     if (!is_there)
         dns_name_doubt(probe->destination->dns);
-    gate_probed(probe->gate, probe->destination->breaker, is_there, probe->proxy->loop->now);
-    proxy_watch_gate(probe->proxy, probe->gate);
+    struct upstream_state *upstream = probe->destination->upstream->state;
+    gate_probed(upstream->gate, probe->destination->breaker, is_there, probe->proxy->loop->now);
+    proxy_watch_gate(probe->proxy, upstream);
     view_release(probe->view);
     free(probe);
 }
@@ -43,19 +43,18 @@ static void advance(void *owner)
     end_probe(probe, dial->state == DIAL_CONNECTED || has_spoken);
 }
 
-void probe_start(struct probes *probes, struct proxy *proxy, struct gate *gate,
+void probe_start(struct probes *probes, struct proxy *proxy, struct upstream_state *upstream,
                  struct breaker *endpoint)
 {
     struct view *view = nullptr;
-    const struct destination *destination = views_find(&proxy->views, endpoint, &view);
+    const struct destination *destination = views_find(&proxy->views, upstream, endpoint, &view);
     if (destination == nullptr) { /* a reload has removed it */
-        gate_probed(gate, endpoint, false, proxy->loop->now);
+        gate_probed(upstream->gate, endpoint, false, proxy->loop->now);
         return;
     }
     struct probe *probe = must(malloc(sizeof *probe));
     struct waker waker = {advance, probe};
-    *probe = (struct probe){
-        .proxy = proxy, .gate = gate, .view = view_hold(view), .destination = destination};
+    *probe = (struct probe){.proxy = proxy, .view = view_hold(view), .destination = destination};
     LIST_INSERT_HEAD(probes, probe, link);
     timer_open(&probe->timer, proxy->loop, waker);
     dial_start(&probe->dial, proxy->loop, &view_pools(view, destination)->target,

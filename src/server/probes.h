@@ -6,7 +6,7 @@
 
 LIST_HEAD(probes, probe);
 
-void probe_start(struct probes *probes, struct proxy *proxy, struct gate *gate,
+void probe_start(struct probes *probes, struct proxy *proxy, struct upstream_state *upstream,
                  struct breaker *endpoint);
 void probes_cancel(struct probes *probes);
 

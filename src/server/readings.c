@@ -6,13 +6,25 @@ void readings_write(const struct updater *updater, struct worker *const *workers
     const struct shared *shared = updater->shared;
     instant now = clock_now();
     VECTOR(struct endpoint_reading) endpoints = {};
-    VECTOR_EACH(destination, &updater->current->routing.destinations)
-        *VECTOR_ADD(&endpoints) = (struct endpoint_reading){
-            destination->name, gate_breaker_state(shared->gate, destination->breaker, now)};
-    struct readings readings = {.tokens_left = gate_tokens_left(shared->gate, now),
+    VECTOR(struct upstream_reading) upstreams = {};
+    const struct routing *routing = &updater->current->routing;
+    for (size_t i = 0; i < routing->upstream_count; i++) {
+        const struct upstream *upstream = &routing->upstreams[i];
+        struct gate *gate = upstream->plan.gate;
+        if (upstream->plan.endpoint_count > 0)
+            *VECTOR_ADD(&upstreams) = (struct upstream_reading){
+                upstream->state->name, gate_tokens_left(gate, now), gate_waiting(gate)};
+    }
+    VECTOR_EACH(destination, &routing->destinations) {
+        const struct upstream_state *state = destination->upstream->state;
+        *VECTOR_ADD(&endpoints) =
+            (struct endpoint_reading){destination->name, state->name,
+                                      gate_breaker_state(state->gate, destination->breaker, now)};
+    }
+    struct readings readings = {.upstreams = upstreams.items,
+                                .upstream_count = upstreams.count,
                                 .endpoints = endpoints.items,
                                 .endpoint_count = endpoints.count,
-                                .waiting = gate_waiting(shared->gate),
                                 .client_connections = shared->clients.connections,
                                 .max_buffered = (size_t)shared->quota.limit,
                                 .log_lines_dropped = access_log_dropped(shared->log),
@@ -28,4 +40,5 @@ void readings_write(const struct updater *updater, struct worker *const *workers
     }
     metrics_write(shared->metrics, &readings, page);
     VECTOR_FREE(&endpoints);
+    VECTOR_FREE(&upstreams);
 }

@@ -135,9 +135,6 @@ static void make_workers(struct server *server, const struct settings_sources *s
 {
     struct shared *shared = &server->shared;
     size_t count = (size_t)shared->worker_count;
-    shared->gate = gate_new(first->settings->budget, first->settings->breaker,
-                            random_from_system().state, clock_now());
-    gate_want_news(shared->gate);
     shared->metrics = metrics_new(shared->worker_count);
     shared->log = access_log_new(STDOUT_FILENO);
     shared->inboxes = must(calloc(count, sizeof(struct inbox *)));
@@ -192,7 +189,7 @@ static void finish(struct server *server)
         worker_free(server->workers[i]);
     access_log_free(shared->log);
     metrics_free(shared->metrics);
-    gate_free(shared->gate);
+    upstream_states_free(&shared->upstreams);
     free(shared->inboxes);
     free(server->workers);
     free(server->threads);

@@ -3,13 +3,13 @@
 #define RETRYD_SERVER_SHARED_H
 
 #include "base/quota.h"
-#include "policy/gate.h"
+#include "proxy/upstream_state.h"
 #include "report/access_log.h"
 #include "report/metrics.h"
 #include "wire/client.h"
 
 struct shared {
-    struct gate *gate;
+    struct upstream_states upstreams;
     struct metrics *metrics;
     struct access_log *log;
     struct quota quota;

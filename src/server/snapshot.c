@@ -2,17 +2,16 @@
 
 #include "base/memory.h"
 
-static struct destination describe(const struct configuration *configuration, size_t url)
+static struct destination describe(const struct upstream *upstream, const struct endpoint *endpoint,
+                                   struct dns_name *name, const struct credentials *tls)
 {
-    const struct settings *settings = configuration->settings;
-    const struct endpoint *endpoint = &settings->upstream.url.items[url];
-    enum host_header host = settings->upstream.host_header;
-    enum x_forwarded x_forwarded = settings->upstream.x_forwarded;
-    const struct credentials *tls = &configuration->credentials.items[UPSTREAM_CREDENTIALS];
+    enum host_header host = upstream->rules->host_header;
+    enum x_forwarded x_forwarded = upstream->rules->x_forwarded;
     return (struct destination){
-        .dns = configuration->names.items[url],
+        .upstream = upstream,
+        .dns = name,
         .target.url = *endpoint,
-        .dial = {.timeout = settings->upstream.connect_timeout,
+        .dial = {.timeout = upstream->rules->connect_timeout,
                  .tls = endpoint->tls ? tls->context : nullptr,
                  .trust = endpoint->tls ? tls->serial : 0},
         .replace_host = host == HOST_HEADER_AUTO ? endpoint->tls : host == HOST_HEADER_UPSTREAM,
@@ -33,25 +32,27 @@ static char *name_of(const struct dial_target *target)
 }
 
 /* Two URLs may lead to one address. */
-static void add_destination(struct routing *routing, struct destination destination,
-                            struct gate *gate)
+static void add_destination(struct routing *routing, struct upstream *upstream,
+                            struct destination destination)
 {
     destination.name = name_of(&destination.target);
-    bool is_wanted = routing->destinations.count < ENDPOINTS_MAX;
-    VECTOR_EACH(other, &routing->destinations)
-        is_wanted &= strcmp(other->name, destination.name) != 0;
+    size_t count = routing->destinations.count;
+    bool is_wanted = upstream->plan.endpoint_count < ENDPOINTS_MAX;
+    for (size_t i = count - (size_t)upstream->plan.endpoint_count; i < count; i++)
+        is_wanted &= strcmp(routing->destinations.items[i].name, destination.name) != 0;
     if (!is_wanted) {
         free(destination.name);
         return;
     }
-    destination.breaker = gate_endpoint(gate, destination.name);
+    destination.breaker = gate_endpoint(upstream->plan.gate, destination.name);
+    upstream->plan.endpoint_count++;
     *VECTOR_ADD(&routing->destinations) = destination;
 }
 
 /* One for each address of the preferred family, each with some of the other family to fall back on.
  */
-static void add_destinations(struct routing *routing, struct destination destination,
-                             struct gate *gate)
+static void add_destinations(struct routing *routing, struct upstream *upstream,
+                             struct destination destination)
 {
     struct socket_addresses found = {};
     dns_name_addresses(destination.dns, &found);
@@ -61,7 +62,7 @@ static void add_destinations(struct routing *routing, struct destination destina
         preferred++;
     size_t others = found.count - preferred;
     if (preferred == 0)
-        add_destination(routing, destination, gate);
+        add_destination(routing, upstream, destination);
     struct dial_target *target = &destination.target;
     for (size_t i = 0; i < preferred; i++) {
         target->addresses[0] = found.items[i];
@@ -70,29 +71,72 @@ static void add_destinations(struct routing *routing, struct destination destina
              target->address_count++)
             target->addresses[target->address_count] =
                 found.items[preferred + (i + target->address_count - 1) % others];
-        add_destination(routing, destination, gate);
+        add_destination(routing, upstream, destination);
     }
     VECTOR_FREE(&found);
 }
 
-static void bind_routes(struct snapshot *snapshot, const struct shared *shared)
+static void add_upstreams(struct snapshot *snapshot, struct upstream_states *states)
 {
     struct routing *routing = &snapshot->routing;
+    const struct configuration *configuration = snapshot->configuration;
+    const struct settings *settings = routing->settings;
+    for (size_t i = 0; i < settings->upstream_count; i++)
+        upstream_state_for(states, &settings->upstreams[i]);
+    routing->upstream_count = states->all.count;
+    routing->upstreams = must_zeroed(states->all.count * sizeof *routing->upstreams);
+    struct dns_name **names = configuration->names.items;
+    size_t in_use = 0;
+    for (size_t i = 0; i < settings->upstream_count; i++) {
+        struct upstream_state *state = upstream_state_for(states, &settings->upstreams[i]);
+        const struct upstream_rules *rules = &settings->upstreams[i].upstream;
+        const struct credentials *tls =
+            &configuration->credentials.items[configuration->upstream_credentials.items[i]];
+        struct upstream *upstream = &routing->upstreams[state->number];
+        *upstream = (struct upstream){
+            .state = state,
+            .rules = rules,
+            .plan = {.gate = state->gate,
+                     .policy = &settings->routes[0].policy,
+                     .answer_times = gate_route(state->gate, settings->routes[0].name)}};
+        for (size_t url = 0; url < rules->url.count; url++)
+            add_destinations(routing, upstream,
+                             describe(upstream, &rules->url.items[url], *names++, tls));
+        in_use += rules->url.count > 0;
+    }
+    routing->bulkhead = in_use > 1 ? &states->bulkhead : nullptr;
+}
+
+/* Only now do the destinations stay where they are. */
+static void bind_destinations(struct snapshot *snapshot)
+{
+    struct routing *routing = &snapshot->routing;
+    snapshot->breakers = must(calloc(routing->destinations.count + 1, sizeof(struct breaker *)));
+    for (size_t i = routing->destinations.count; i-- > 0;) {
+        const struct destination *destination = &routing->destinations.items[i];
+        struct upstream *upstream = &routing->upstreams[destination->upstream->state->number];
+        snapshot->breakers[i] = destination->breaker;
+        upstream->destinations = destination;
+        upstream->plan.endpoints = &snapshot->breakers[i];
+    }
+}
+
+static void bind_routes(struct routing *routing, struct shared *shared)
+{
     const struct settings *settings = routing->settings;
     routing->routes = must(calloc(settings->route_count, sizeof *routing->routes));
     for (size_t i = 0; i < settings->route_count; i++) {
         const struct route *route = &settings->routes[i];
+        const struct upstream_state *state =
+            upstream_state_for(&shared->upstreams, &settings->upstreams[route->upstream]);
+        const struct upstream *upstream = &routing->upstreams[state->number];
+        struct plan plan = upstream->plan;
+        plan.policy = &route->policy;
+        plan.answer_times = gate_route(state->gate, route->name);
         routing->routes[i] =
-            (struct bound_route){.name = route->name,
-                                 .plan = {.gate = shared->gate,
-                                          .policy = &route->policy,
-                                          .endpoints = snapshot->breakers,
-                                          .endpoint_count = (int)routing->destinations.count,
-                                          .answer_times = gate_route(shared->gate, route->name)},
-                                 .upstream = &routing->upstream,
-                                 .metrics = metrics_route(shared->metrics, route->name)};
+            (struct bound_route){route->name, route->idle_timeout, plan, upstream,
+                                 metrics_route(shared->metrics, route->name, state->name)};
     }
-    routing->upstream = (struct upstream){routing->routes[0].plan, routing->destinations.items};
 }
 
 static void release_routing(struct routing *routing)
@@ -100,20 +144,16 @@ static void release_routing(struct routing *routing)
     snapshot_release(CONTAINER_OF(routing, struct snapshot, routing));
 }
 
-struct snapshot *snapshot_new(struct configuration *configuration, const struct shared *shared)
+struct snapshot *snapshot_new(struct configuration *configuration, struct shared *shared)
 {
     struct snapshot *snapshot = must(malloc(sizeof *snapshot));
     *snapshot = (struct snapshot){
         .routing = {.settings = configuration->settings, .release = release_routing},
         .configuration = configuration_hold(configuration),
         .holders = 1};
-    struct routing *routing = &snapshot->routing;
-    for (size_t url = 0; url < configuration->names.count; url++)
-        add_destinations(routing, describe(configuration, url), shared->gate);
-    snapshot->breakers = must(calloc(routing->destinations.count + 1, sizeof(struct breaker *)));
-    for (size_t i = 0; i < routing->destinations.count; i++)
-        snapshot->breakers[i] = routing->destinations.items[i].breaker;
-    bind_routes(snapshot, shared);
+    add_upstreams(snapshot, &shared->upstreams);
+    bind_destinations(snapshot);
+    bind_routes(&snapshot->routing, shared);
     return snapshot;
 }
 
@@ -129,12 +169,13 @@ void snapshot_release(struct snapshot *snapshot)
         return;
     struct routing *routing = &snapshot->routing;
     VECTOR_EACH(destination, &routing->destinations) {
-        gate_endpoint_release(routing->upstream.plan.gate, destination->breaker);
+        gate_endpoint_release(destination->upstream->plan.gate, destination->breaker);
         free(destination->name);
     }
     VECTOR_FREE(&routing->destinations);
     configuration_release(snapshot->configuration);
     free(routing->routes);
+    free(routing->upstreams);
     free(snapshot->breakers);
     free(snapshot);
 }

@@ -14,7 +14,7 @@ struct snapshot {
 };
 
 /* For the main thread. The caller is its first holder. */
-struct snapshot *snapshot_new(struct configuration *configuration, const struct shared *shared);
+struct snapshot *snapshot_new(struct configuration *configuration, struct shared *shared);
 struct snapshot *snapshot_hold(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);
 

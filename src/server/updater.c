@@ -17,23 +17,30 @@ static size_t max_buffered(const struct limits *limits)
     return share < MAX_BUFFERED_AUTO ? share : MAX_BUFFERED_AUTO;
 }
 
-/* The rest is left for requests that can be served, and for probes and attempts. */
-static size_t max_waiting(const struct shared *shared, const struct limits *limits)
+static int64_t spare_descriptors(const struct shared *shared)
 {
-    constexpr int64_t own_descriptors = 16;
-    constexpr int64_t workers_descriptors = 8;
-    int64_t descriptors =
-        process_descriptor_limit() - own_descriptors - workers_descriptors * shared->worker_count;
-    return (size_t)greatest(least(limits->max_connections, descriptors), 0) * 3 / 4;
+    constexpr int64_t own = 16;
+    constexpr int64_t each_worker = 8;
+    return greatest(process_descriptor_limit() - own - each_worker * shared->worker_count, 0);
 }
 
 static void apply_shared_settings(const struct updater *updater, const struct settings *settings)
 {
     struct shared *shared = updater->shared;
-    shared->quota.limit = (int64_t)max_buffered(&settings->limits);
-    gate_configure(shared->gate, settings->budget, settings->breaker, clock_now());
-    gate_limit_waiting(shared->gate,
-                       updater->has_ended_waiting ? 0 : max_waiting(shared, &settings->limits));
+    struct upstream_states *states = &shared->upstreams;
+    int64_t descriptors = spare_descriptors(shared);
+    shared->quota.limit = states->bulkhead.limit.bytes = (int64_t)max_buffered(&settings->limits);
+    /* A request that a service leaves unanswered holds two descriptors. */
+    states->bulkhead.limit.slots = least(settings->limits.max_connections, descriptors / 2);
+    for (size_t i = 0; i < settings->upstream_count; i++) {
+        const struct upstream_settings *each = &settings->upstreams[i];
+        gate_configure(upstream_state_for(states, each)->gate, each->budget, each->breaker,
+                       clock_now());
+    }
+    /* The rest is left for requests that can be served, and for probes and attempts. */
+    size_t max_waiting = (size_t)least(settings->limits.max_connections, descriptors) * 3 / 4;
+    VECTOR_EACH(state, &states->all)
+        gate_limit_waiting((*state)->gate, updater->has_ended_waiting ? 0 : max_waiting);
 }
 
 /* Without files to watch, an idle process never wakes. */

@@ -20,19 +20,29 @@ static void deliver_wake(struct worker *worker, uint64_t ticket)
 }
 
 /* Whichever worker's timer comes first does the gate's work for all. */
-static void on_gate_due(void *owner)
+static void on_gate_due(void *owner, struct upstream_state *upstream)
 {
     struct worker *worker = owner;
-    struct gate *gate = worker->shared->gate;
+    struct gate *gate = upstream->gate;
     for (struct gate_step step; (step = gate_next(gate, worker->loop.now)).action != GATE_SLEEP;) {
         if (step.action == GATE_WAKE)
             deliver_wake(worker, step.ticket);
         else if (step.action == GATE_PROBE)
-            probe_start(&worker->probes, &worker->proxy, gate, step.endpoint);
+            probe_start(&worker->probes, &worker->proxy, upstream, step.endpoint);
         else
-            breaker_log_write(&step);
+            breaker_log_write(&step, upstream_log_name(upstream));
     }
-    proxy_watch_gate(&worker->proxy, gate);
+    proxy_watch_gate(&worker->proxy, upstream);
+}
+
+/* An upstream that a reload has removed may still have requests, under an older view. */
+static void watch_gates(struct proxy *proxy)
+{
+    for (struct view *view = LIST_FIRST(&proxy->views.all); view != nullptr;
+         view = LIST_NEXT(view, link))
+        for (size_t i = 0; i < view->routing->upstream_count; i++)
+            if (view->routing->upstreams[i].state != nullptr)
+                proxy_watch_gate(proxy, view->routing->upstreams[i].state);
 }
 
 static void configure_sessions(struct sessions *sessions, const struct snapshot *snapshot)
@@ -54,7 +64,7 @@ void worker_take_snapshot(struct worker *worker, struct snapshot *snapshot)
     /* Those that wait follow it. */
     for (size_t ticket = 0; ticket < proxy->tickets.slots.count; ticket++)
         ticket_wake(&proxy->tickets, ticket);
-    proxy_watch_gate(proxy, worker->shared->gate);
+    watch_gates(proxy);
 }
 
 static void begin_draining(struct sessions *sessions)
@@ -116,7 +126,7 @@ static void on_message(void *owner, const struct message *message)
         break;
     case MESSAGE_MOVE_OFF:
         begin_draining(&worker->sessions);
-        proxy_watch_gate(&worker->proxy, worker->shared->gate);
+        watch_gates(&worker->proxy);
         timer_wake_by(&worker->move_off_timer, worker->loop.now + IDLE_CLIENTS_GONE);
         break;
     case MESSAGE_STAND_IN:
@@ -175,13 +185,13 @@ struct worker *worker_new(struct shared *shared, int index, int socket)
                   .random = random_from_system(),
                   .log = shared->log,
                   .views.pool_context = {.loop = loop, .on_starved = on_starved, .owner = worker},
+                  .gates = {.loop = loop, .on_due = on_gate_due, .owner = worker},
                   .tickets.worker = (uint32_t)index}};
     if (!loop_open(loop, &shared->quota, shared->worker_count) ||
         !inbox_open(&worker->inbox, loop, on_message, worker)) {
         free(worker);
         return nullptr;
     }
-    timer_open(&worker->proxy.gate_timer, loop, (struct waker){on_gate_due, worker});
     timer_open(&worker->move_off_timer, loop, (struct waker){on_moved_off, worker});
     timer_open(&worker->stand_in_timer, loop, (struct waker){check_stand_in, worker});
     worker->latecomers = worker->sessions;
@@ -209,7 +219,7 @@ void *worker_run(void *owner)
 void worker_free(struct worker *worker)
 {
     VECTOR_FREE(&worker->proxy.tickets.slots);
-    timer_close(&worker->proxy.gate_timer);
+    gate_watches_close(&worker->proxy.gates);
     timer_close(&worker->move_off_timer);
     timer_close(&worker->stand_in_timer);
     inbox_close(&worker->inbox);

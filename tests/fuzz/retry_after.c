@@ -18,11 +18,17 @@ static void check_value(struct text value)
         expected =
             expected > NEVER / 10 ? NEVER : 10 * expected + (value.at[digits] - '0') * SECOND;
     duration a_second_later = retry_after_read(value, NOW + 1);
-    if (digits == value.length)
-        REQUIRE(wait == a_second_later && wait == (expected > NEVER - SECOND ? NEVER : expected));
+    bool has_fraction = digits > 0 && digits + 1 < value.length && value.at[digits] == '.';
+    for (size_t i = digits + 1; has_fraction && i < value.length; i++)
+        has_fraction = isdigit((unsigned char)value.at[i]);
+    if (expected > NEVER - SECOND)
+        expected = NEVER;
+    if (digits == value.length || has_fraction)
+        REQUIRE(wait == a_second_later && wait >= expected &&
+                wait - expected < (has_fraction ? SECOND : 1));
     else
         REQUIRE(a_second_later == greatest(wait - SECOND, 0));
-    if (digits < value.length && !contains(value, TEXT(":")))
+    if (digits < value.length && !has_fraction && !contains(value, TEXT(":")))
         REQUIRE(wait == 0);
 }
 

@@ -396,8 +396,7 @@ void stage_play(const struct script *script, struct transcript *transcript)
     struct settings *settings = load_settings(script);
     struct configuration *configuration = must(configuration_new(settings, 0));
     configuration_resolve(configuration, the_place()->resolver);
-    struct shared shared = {.gate = gate_new(settings->budget, settings->breaker, 1, clock_now()),
-                            .metrics = metrics_new(1),
+    struct shared shared = {.metrics = metrics_new(1),
                             .log = the_place()->log,
                             .quota.limit = 1024 * 1024,
                             .inboxes = (struct inbox *[1]){},
@@ -412,7 +411,7 @@ void stage_play(const struct script *script, struct transcript *transcript)
     REQUIRE(shared.sessions == 0);
     worker_free(worker);
     metrics_free(shared.metrics);
-    gate_free(shared.gate);
+    upstream_states_free(&shared.upstreams);
 }
 
 static void tape_free(struct tape *tape)

@@ -41,24 +41,22 @@ static int count_whole_lines(int fd)
 
 START_TEST(a_line_tells_the_whole_story)
 {
-    struct attempt_record attempts[] = {{"http://a:1", 503, FAULT_NONE, false, 0, 1500},
-                                        {"http://b:1", 0, FAULT_CLOSED, true, 20005, 7}};
-    struct request_record record = {TEXT("PUT"),
-                                    TEXT("/a\"b"),
-                                    TEXT("id"),
-                                    TEXT("00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"),
-                                    "pay",
-                                    502,
-                                    FAULT_CLOSED,
-                                    STOP_ATTEMPTS,
-                                    true,
-                                    21512,
-                                    3000,
-                                    attempts,
-                                    2,
-                                    PROTOCOL_HTTP1,
-                                    false,
-                                    0};
+    struct attempt_record attempts[] = {{"http://a:1", 503, FAULT_NONE, false, false, 0, 1500},
+                                        {"http://b:1", 0, FAULT_CLOSED, true, false, 20005, 7}};
+    struct request_record record = {
+        .method = TEXT("PUT"),
+        .path = TEXT("/a\"b"),
+        .request_id = TEXT("id"),
+        .traceparent = TEXT("00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"),
+        .route = "pay",
+        .status = 502,
+        .fault = FAULT_CLOSED,
+        .stop = STOP_ATTEMPTS,
+        .cut = true,
+        .took = 21512,
+        .waited = 3000,
+        .attempts = attempts,
+        .attempt_count = 2};
     struct buffer line = {};
     struct log_stamp stamp = {};
     log_line_add(&line, &stamp, (struct timespec){}, &record);

@@ -90,7 +90,10 @@ START_TEST(retry_after_is_seconds_or_a_date_in_any_time_zone)
                  {"Sun, 06 Nov 1994 08:49:37 GMT+1", 0},
                  {"", 0},
                  {"-1", 0},
-                 {"1.5", 0},
+                 {"1.5", 1500 * MILLISECOND},
+                 {"0.0000019", 1},
+                 {"1.", 0},
+                 {"1.5.2", 0},
                  {"soon", 0}};
     const time_t seven_seconds_before = 784111770;
     setenv("TZ", "EST5", 1);

@@ -6,6 +6,7 @@
 static void assert_forwards(const char *head, struct forwarding forwarding, const char *expected)
 {
     forwarding.host = TEXT("service");
+    forwarding.own_fields = true;
     forwarding.attempt = 2;
     forwarding.time_left = 1500 * MILLISECOND;
     struct parsed_request parsed = rig_parse_request(text_of(head));

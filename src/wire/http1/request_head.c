@@ -23,8 +23,8 @@ bool request_head_write(const struct request *request, const struct forwarding *
     buffer_add(out, TEXT(" "));
     /* The authority of an absolute-form target would overrule the Host that replaces the client's.
      */
-    if (forwarding->replace_host)
-        request_write_path(request, out);
+    if (forwarding->replace_host || forwarding->stripped > 0)
+        request_write_path(request, forwarding, out);
     else
         buffer_add(out, request_part(request, request->target));
     buffer_add(out, TEXT(" HTTP/1.1\r\n"));

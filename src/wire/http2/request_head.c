@@ -94,7 +94,7 @@ void http2_request_write(const struct request *request, const struct forwarding 
                          bool is_tls, struct buffer *lines, struct name_values *list)
 {
     lines->length = 0;
-    request_write_path(request, lines);
+    request_write_path(request, forwarding, lines);
     size_t path_length = lines->length;
     request_write_fields(request, forwarding, lines);
     request_write_own_fields(request, forwarding, lines);
