@@ -1,11 +1,13 @@
 """Sends requests through retryd while the service resets, stalls, truncates and restarts, clients
-vanish and settings reload. Exits with 1 if a promise was broken."""
+vanish, settings reload and retryd drains. Exits with 1 if a promise was broken."""
 
 import argparse
 import asyncio
 import contextlib
+import gc
 import sys
 
+from .lateness import Lateness
 from .ledger import Ledger
 from .play import Play
 from .rig import Rig
@@ -18,10 +20,8 @@ def parse_options():
     parser.add_argument("--requests", type=int, default=1_000_000, help="at least 5000")
     parser.add_argument("--seconds", type=float, default=float("inf"),
                         help="begin no more requests after this long, and judge those that ran")
-    parser.add_argument("--clients", type=int, default=64, help="requests in flight at once")
+    parser.add_argument("--clients", type=int, default=48, help="requests in flight at once")
     parser.add_argument("--seed", type=int, default=1, help="fixes every request and fault")
-    parser.add_argument("--slack", type=float, default=1.0,
-                        help="seconds past its deadline that an answer may take on a busy machine")
     options = parser.parse_args()
     if options.requests < 5000 or not 1 <= options.clients <= 1000:
         parser.error("it takes at least 5000 requests, and 1 to 1000 clients")
@@ -30,12 +30,14 @@ def parse_options():
 
 async def soak(options):
     script = Script(options.seed, options.requests)
-    ledger = Ledger(script, options.clients, options.slack)
     with contextlib.ExitStack() as cleanup:
-        await Play(Rig(cleanup), script, ledger, options.clients).run(options.seconds)
+        rig = Rig(cleanup)
+        ledger = Ledger(script, options.clients, Lateness(rig.sidecars))
+        await Play(rig, script, ledger, options.clients).run(options.seconds)
     return ledger
 
 
+gc.set_threshold(50_000)
 outcome = asyncio.run(soak(parse_options()))
 print(outcome.report())
 sys.exit(1 if outcome.breaches else 0)

@@ -1,35 +1,34 @@
-"""Messages that carry an id and a checksum."""
+"""Messages whose fields say what their bodies must be."""
 
 import random
-import zlib
+
+from support.http2 import grpc_message
 
 NOISE = random.Random(0).randbytes(1 << 20)
-CHUNK = 9000
+GRPC_TYPE = (b"content-type", b"application/grpc")
 
 
-def body_of(number, size):
-    """Of two bodies with one id, the shorter is the start of the longer."""
-    start = number * 7919 % (len(NOISE) // 2)
-    return (b"%d:" % number + NOISE[start:start + size])[:size]
+def body_of(number, size, version=0, is_grpc=False):
+    """The versions of a download have one size, and differ throughout. A call has two messages."""
+    start = (number + 31 * version) * 7919 % (len(NOISE) // 2)
+    body = (b"%d:" % number + NOISE[start:start + size])[:size]
+    return grpc_message(body[:size // 2]) + grpc_message(body[size // 2:]) if is_grpc else body
 
 
-def compose(first_lines, number, size, is_chunked):
-    """Gives the head and the framed body."""
-    body = body_of(number, size)
-    checksum = zlib.crc32(body, number)
-    head = b"%s\r\nSoak-Id: %d\r\nSoak-Sum: %d\r\n" % (first_lines, number, checksum)
-    if not is_chunked:
-        return head + b"Content-Length: %d\r\n\r\n" % size, body
-    pieces = [body[at:at + CHUNK] for at in range(0, size, CHUNK)] + [b""]
-    return (head + b"Transfer-Encoding: chunked\r\n\r\n",
-            b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in pieces))
+def labels(number, size):
+    return [(b"soak-id", b"%d" % number), (b"soak-size", b"%d" % size)]
 
 
 def id_of(message):
     """None if it has none."""
-    return message.number("Soak-Id")
+    value = message.field("soak-id")
+    return value and int(value)
 
 
-def matches_checksum(message):
-    checksum = zlib.crc32(message.body, id_of(message))
-    return checksum == message.number("Soak-Sum") and not message.trailers
+def is_grpc(message):
+    return message.field("content-type") == "application/grpc"
+
+
+def due_body(message):
+    version = int((message.field("etag") or "0").strip('"'))
+    return body_of(id_of(message), int(message.field("soak-size")), version, is_grpc(message))

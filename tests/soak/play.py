@@ -2,13 +2,14 @@
 
 import asyncio
 import itertools
+import signal
 import sys
 import time
 
 from harness import KIB, PATIENCE
 
-from .clients import Client
-from .script import FAULTS, MANNERS, WARM_UP
+from .clients import Client, Team
+from .script import FAULTS, KINDS, MANNERS, PAIRS, TWISTS, WARM_UP, Order
 from .service import Endpoint
 
 DOWN_SECONDS = 0.15
@@ -17,6 +18,7 @@ BLIP_SECONDS = 0.05
 # LeakSanitizer has no tolerance for what is lost outright.
 HEAP_TOLERANCE = 4096 * KIB
 PROGRESS_EVERY = 100_000
+TEAM_SIZE = 8
 
 
 class Play:
@@ -25,8 +27,11 @@ class Play:
         self._sidecar = rig.sidecar
         self._loop = asyncio.get_running_loop()
         self._loop.set_exception_handler(self._on_error)
-        self._endpoints = [Endpoint(address, tls, script, ledger) for address, tls in rig.endpoints]
-        self._restarts = []
+        self._endpoints = [Endpoint(*each, script, ledger) for each in rig.endpoints]
+        self._restarts, self._drains = [], []
+        # The second team of every four uses the spare.
+        self._teams = [Team(rig, self._spare_if_serving if index % 4 == 1 else lambda: rig.sidecar)
+                       for index in range(-(-clients // TEAM_SIZE))]
         self._sent = 0
 
     async def run(self, seconds):
@@ -44,13 +49,38 @@ class Play:
                                                 f"clients and service {time.process_time():.0f} s")
             await self._check_leftovers(descriptors, heap)
             self._check_chaos()
+        for sidecar in self._rig.sidecars():
+            self._stop(sidecar)
+
+    def _stop(self, sidecar):
         try:
-            self._sidecar.stop()
+            sidecar.stop()
         except AssertionError as error:
             self._ledger.breach("exit", str(error)[-6000:])
 
+    def _spare_if_serving(self):
+        return self._rig.spare if self._rig.spare.drained_at is None else self._sidecar
+
+    async def _drain_the_spare(self, by_command):
+        spare = self._rig.spare
+        spare.drained_at = time.monotonic()
+        if by_command:
+            command = self._rig.order_drain(spare)
+            if not await soon(lambda: command.poll() is not None) or command.returncode != 0:
+                self._ledger.breach("exit", f"retryd drain gave {command.returncode}")
+        spare.signal(signal.SIGTERM)
+        await soon(lambda: not spare.is_running())
+        self._stop(spare)
+        successor = self._rig.start_spare()
+        await soon(lambda: "listening on" in successor.stderr)
+        self._rig.spare = successor
+        for team in self._teams[1::4]:
+            team.move()
+
     def _on_error(self, _, context):
         self._ledger.breach("chaos", f"the soak itself failed: {context.get('exception')!r}")
+        if self._sidecar.is_running():
+            self._loop.default_exception_handler(context)
 
     async def _send(self, numbers):
         if not self._sidecar.is_running():
@@ -58,12 +88,15 @@ class Play:
         for endpoint in self._endpoints:
             endpoint.open()
         numbers = self._with_weather(numbers)
-        clients = [Client(self._rig, self._script, self._ledger, numbers)
-                   for _ in range(self._clients)]
+        clients = [Client(self._teams[index // TEAM_SIZE], self._script, self._ledger, numbers)
+                   for index in range(self._clients)]
         while self._sidecar.is_running() and not all(each.done.done() for each in clients):
             await asyncio.sleep(0.1)
             for client in clients:
                 client.give_up_if_overdue()
+        await asyncio.gather(*self._drains)
+        for team in self._teams:
+            team.move()
 
     def _with_weather(self, numbers):
         for number in numbers:
@@ -84,10 +117,13 @@ class Play:
         self._ledger.events[f"weather: {weather}"] += 1
         if weather != "calm":
             self._rig.reload(None if weather == "failed reload" else spell)
+        if weather == "drain" and all(each.done() for each in self._drains):
+            self._drains.append(asyncio.create_task(self._drain_the_spare(len(self._drains) % 2)))
         if weather == "blip":
             for endpoint in self._endpoints:
                 endpoint.fails_until = time.monotonic() + BLIP_SECONDS
-        dying = {"restart of one": [self._endpoints[spell % 2]], "restart of both": self._endpoints}
+        dying = {"restart of one": self._endpoints[spell % 2::2],
+                 "restart of both": self._endpoints}
         for endpoint in dying.get(weather, []):
             endpoint.die()
             self._restarts.append(self._loop.call_later(DOWN_SECONDS, endpoint.open))
@@ -121,16 +157,23 @@ class Play:
     def _check_chaos(self):
         """A soak that never pushed on a promise would keep it for nothing."""
         metrics, events = self._rig.admin.metrics(), self._ledger.events
+        for facts, count in self._ledger.wholes.items():
+            events[f"whole: {Order(0, *facts).flavour}"] += count
         for name in "retries", "hedges", "saved", "reloads", "failed_reloads":
             events[f"retryd: {name}"] = int(metrics.sum(f"{name}_total"))
         for reason in "budget", "not_idempotent":
             events[f"retryd: stops for {reason}"] = int(metrics.sum("stops_total", reason=reason))
         expected = {*events, *(f"service: {fault}" for fault in FAULTS),
-                    *(f"client: {manner}" for manner in MANNERS if manner != "stay")}
+                    *(f"client: {manner}" for manner in MANNERS if manner != "stay"),
+                    "client: got a resumed download whole"}
+        if self._sent >= PROGRESS_EVERY:
+            expected |= {f"service: {twist}" for twist in TWISTS if twist != "none"}
+        expected |= {f"whole: {Order(0, *Order.facts(kind, pair, b'')).flavour}"
+                     for kind in KINDS for pair in PAIRS}
         for event in sorted(expected):
             if not events[event]:
                 self._ledger.breach("chaos", f"this never happened: {event}")
-        if self._ledger.statuses[200] < self._sent / 2:
+        if self._ledger.wholes.total() < self._sent / 2:
             self._ledger.breach("chaos", "under half of the requests succeeded")
 
 

@@ -7,8 +7,7 @@ from harness import BINARY, PATIENCE, SOURCE_ROOT
 
 
 def test_a_short_soak_keeps_every_promise():
-    command = [SOURCE_ROOT / "tests/soak/run", "--requests=5000", "--clients=16",
-               f"--slack={PATIENCE}"]
+    command = [SOURCE_ROOT / "tests/soak/run", "--requests=5000", "--clients=16"]
     result = subprocess.run(command, env={**os.environ, "RETRYD": str(BINARY)},
                             capture_output=True, text=True, timeout=15 * PATIENCE)
     assert result.returncode == 0, result.stdout + result.stderr
