@@ -48,7 +48,8 @@ def test_the_counters_add_up(start_observed, upstream):
 def test_a_new_process_has_a_valid_page_with_every_stop_reason(start_observed):
     metrics = start_observed().admin.metrics()
     promtool("check", "metrics", page=metrics.page)
-    assert 'retryd_stops_total{route="default",reason="budget"} 0\n' in metrics.page
+    assert 'retryd_stops_total{route="default",upstream="default",reason="budget"} 0\n' in (
+        metrics.page)
     assert metrics.sum("budget_tokens") == 100
 
 
