@@ -27,6 +27,7 @@ void socket_fail(struct connection *connection, int error)
 /* A short read has emptied the socket, which saves the call that would only say so. */
 static size_t note_read(struct connection *connection, ssize_t result, size_t asked)
 {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Errno): a negative result has always set it
     int error = result < 0 && errno != EAGAIN && errno != EINTR ? errno : 0;
     if (error != 0)
         socket_fail(connection, error);

@@ -102,7 +102,9 @@ enum relay_status relay_advance(struct relay *relay, struct request_context *con
         return is_upload_broken ? RELAY_CUT : RELAY_CUT_BY_SERVICE;
     if (!to_client->has_ended || is_still_uploading(relay))
         return RELAY_RUNNING;
-    return attempt->response.status == 101 ? open_tunnel(relay, context) : RELAY_DONE;
+    return attempt->response.status == 101 && attempt->service != nullptr
+               ? open_tunnel(relay, context)
+               : RELAY_DONE;
 }
 
 bool relay_pause(struct relay *relay, const struct request_context *context)

@@ -4,7 +4,8 @@ import contextlib
 import time
 
 import pytest
-from harness.transports import LATE, assert_ends, first_log_line, impatient, over, send_with_fin, soon
+from harness.transports import (
+    LATE, assert_ends, first_log_line, impatient, over, send_with_fin, soon)
 
 from harness import KIB, close, echo, pause, reply, request_bytes, sequence, stall, unfinished
 from harness.outages import by_target

@@ -9,6 +9,8 @@ static constexpr duration POLL_GAP_MOST = 10 * MILLISECOND;
 static constexpr duration FIRST_CHECK = 16 * MILLISECOND;
 static constexpr duration HANDSHAKE_PATIENCE = 250 * MILLISECOND;
 static constexpr duration ANSWER_PATIENCE = SECOND;
+static constexpr duration MOVING_GAP = 50 * MILLISECOND;
+static constexpr duration STARVED_FOR = 200 * MILLISECOND;
 
 void accept_wait_begin(struct accept_wait *wait, struct dial *dial, struct timer *timer,
                        struct accept_line *line)
@@ -26,11 +28,19 @@ void accept_wait_end(struct accept_wait *wait)
     wait->next_check = NEVER;
     if (!wait->is_in_line)
         return;
-    bool was_first = wait == TAILQ_FIRST(wait->line);
-    TAILQ_REMOVE(wait->line, wait, link);
+    bool was_first = wait == TAILQ_FIRST(&wait->line->polled);
+    TAILQ_REMOVE(&wait->line->polled, wait, link);
     wait->is_in_line = false;
-    if (was_first && !TAILQ_EMPTY(wait->line))
-        timer_wake_by(TAILQ_FIRST(wait->line)->timer, wait->timer->loop->now);
+    if (was_first && !TAILQ_EMPTY(&wait->line->polled))
+        timer_wake_by(TAILQ_FIRST(&wait->line->polled)->timer, wait->timer->loop->now);
+}
+
+void accept_wait_note_taken(struct accept_wait *wait)
+{
+    if (wait->was_left)
+        wait->line->moved_at = wait->timer->loop->now;
+    wait->was_left = false;
+    accept_wait_end(wait);
 }
 
 static enum acceptance ask(struct accept_wait *wait)
@@ -41,7 +51,7 @@ static enum acceptance ask(struct accept_wait *wait)
     enum acceptance acceptance = accept_probe_ask(&connection->loop->accept_probe, connection->fd);
     wait->is_unknowable = acceptance == ACCEPTANCE_UNKNOWN;
     if (acceptance == ACCEPTANCE_ACCEPTED)
-        accept_wait_end(wait);
+        accept_wait_note_taken(wait);
     return acceptance;
 }
 
@@ -67,11 +77,21 @@ bool accept_wait_is_over(struct accept_wait *wait)
         return true;
     }
     if (!wait->is_in_line)
-        TAILQ_INSERT_TAIL(wait->line, wait, link);
+        TAILQ_INSERT_TAIL(&wait->line->polled, wait, link);
     wait->is_in_line = true;
-    if (wait == TAILQ_FIRST(wait->line))
+    if (wait == TAILQ_FIRST(&wait->line->polled))
         poll_again(wait);
     return false;
+}
+
+/* A service that is merely busy accepts by itself. To close a connection for each that it keeps
+ * waiting would bring it as many new ones, and keep it busy for good. So closing stops now and
+ * then, to see whether the queue still moves. */
+static bool is_stuck(struct accept_line *line, instant now)
+{
+    if (now >= line->starved_until && now - line->moved_at >= MOVING_GAP)
+        line->starved_until = now + STARVED_FOR;
+    return now < line->starved_until;
 }
 
 /* Where the accept cannot be seen, a slow answer looks the same, so it is said ever more rarely. */
@@ -84,10 +104,14 @@ bool accept_wait_is_starved(struct accept_wait *wait)
     if (acceptance == ACCEPTANCE_ACCEPTED)
         return false;
     bool is_queued = acceptance == ACCEPTANCE_QUEUED;
-    wait->next_check = age + (is_queued ? least(age, ANSWER_PATIENCE / 2) : age);
+    bool is_moving = is_queued && !is_stuck(wait->line, wait->timer->loop->now);
+    duration gap_most = is_moving ? MOVING_GAP : is_queued ? ANSWER_PATIENCE / 2 : NEVER;
+    wait->was_left |= is_queued;
+    wait->next_check = age + least(age, gap_most);
     timer_wake_by(wait->timer, wait->began + wait->next_check);
-    return is_queued ||
-           age >= (wait->dial->state == DIAL_PENDING ? HANDSHAKE_PATIENCE : ANSWER_PATIENCE);
+    if (is_queued)
+        return !is_moving;
+    return age >= (wait->dial->state == DIAL_PENDING ? HANDSHAKE_PATIENCE : ANSWER_PATIENCE);
 }
 
 bool accept_wait_may_go_on(struct accept_wait *wait)

@@ -8,8 +8,12 @@
 
 #include "net/dial.h"
 
-/* Of one endpoint and loop. Servers accept in order, so only the first in it is polled. */
-TAILQ_HEAD(accept_line, accept_wait);
+/* Of one endpoint and loop. */
+struct accept_line {
+    TAILQ_HEAD(, accept_wait) polled; /* servers accept in order, so only the first is asked */
+    instant moved_at;      /* when one that had been left in the queue was last taken up */
+    instant starved_until; /* till then, it is believed to move only because others are closed */
+};
 
 struct accept_wait {
     struct dial *dial;
@@ -17,13 +21,15 @@ struct accept_wait {
     struct accept_line *line;
     instant began, first_since;
     duration next_check; /* the age at which it next asks whether it is starved; NEVER: not */
-    bool is_in_line, is_unknowable;
+    bool is_in_line, is_unknowable, was_left;
     TAILQ_ENTRY(accept_wait) link;
 };
 
 void accept_wait_begin(struct accept_wait *wait, struct dial *dial, struct timer *timer,
                        struct accept_line *line);
 void accept_wait_end(struct accept_wait *wait);
+/* The same, because the service has taken it up. */
+void accept_wait_note_taken(struct accept_wait *wait);
 
 /* Each arms the timer for when to ask again. */
 bool accept_wait_is_over(struct accept_wait *wait);

@@ -104,8 +104,7 @@ static void hand_to(struct service_connection *service, struct waker waker)
     service->dial.connection.waker = service->timer.waker = waker;
 }
 
-/* A service that is merely busy accepts by itself in the end. To close a connection for each one
- * that it kept waiting would bring it as many new ones, and keep it busy for good. */
+/* Nothing is owed to one that has been accepted since. */
 static bool takes_owed_close(struct http1_pool *pool, instant now)
 {
     for (struct service_connection *first; (first = TAILQ_FIRST(&pool->starved)) != nullptr;) {
@@ -143,7 +142,7 @@ static void put(struct service_connection *service)
 static void release(struct service_stream *base)
 {
     struct service_connection *service = (struct service_connection *)base;
-    accept_wait_end(&service->accept_wait);
+    (service->stream.has_heard ? accept_wait_note_taken : accept_wait_end)(&service->accept_wait);
     if (http1_service_end(&service->stream))
         put(service);
     else
@@ -181,7 +180,7 @@ static void watch_for_starving(struct service_connection *service)
     bool has_shaken_hands =
         service->dial.state == DIAL_CONNECTED && !connection_is_plain(&service->dial.connection);
     if (service->stream.has_heard || has_shaken_hands)
-        accept_wait_end(&service->accept_wait);
+        accept_wait_note_taken(&service->accept_wait);
     if (!accept_wait_is_starved(&service->accept_wait))
         return;
     if (!service->is_starved)
@@ -220,6 +219,7 @@ static struct service_connection *newest_idle(struct http1_pool *pool,
     for (struct pinned *place = LIST_FIRST(&affinity->idle); place != nullptr;
          place = LIST_NEXT(place, link)) {
         struct service_connection *service = CONTAINER_OF(place, struct service_connection, place);
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow LIST_REMOVE
         if (service->pool == pool)
             return service;
     }
@@ -306,6 +306,6 @@ struct service_pool *http1_pool_new(struct pool_context *context, struct dial_ta
     pool->pool = (struct service_pool){&ops, context, target, key};
     TAILQ_INIT(&pool->idle);
     TAILQ_INIT(&pool->starved);
-    TAILQ_INIT(&pool->accept_line);
+    TAILQ_INIT(&pool->accept_line.polled);
     return &pool->pool;
 }
