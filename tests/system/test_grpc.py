@@ -13,7 +13,7 @@ from harness.http2 import (ABORTED, DEADLINE_EXCEEDED, GRPC_HEAD, INTERNAL, NOT_
                            trailers_only)
 from harness.observed import logged
 from harness.outages import by_attempt
-from support.http2 import Error, Frame, grpc_message
+from support.http2 import GRPC, Error, Frame, grpc_message
 
 pytest_plugins = ["harness.http2"]
 
@@ -44,6 +44,13 @@ def test_a_call_passes_through(start_grpc, service):
         "trailers", "AAI", "gzip"]
     assert [request.field(name) for name in (
         "grpc-timeout", "retryd-deadline-ms", "grpc-previous-rpc-attempts")] == [None] * 3
+
+
+def test_a_call_with_no_message_ends_with_data(start_grpc, service):
+    service.plays(FINE)
+    client = start_grpc().client
+    assert client.request("POST", WRITE, b"", GRPC).grpc_status == OK
+    assert service.received[0].stream.frames[:2] == [Frame.HEADERS, Frame.DATA]
 
 
 @pytest.mark.parametrize("target, status, attempts", [

@@ -293,6 +293,32 @@ def test_trailers_need_no_window(start_http2, service, connect):
     assert stream.frames.count(Frame.HEADERS) == 2 and stream.frames[-1] == Frame.HEADERS
 
 
+def test_nor_does_the_end_of_a_response(start_http2, service, connect):
+    service.plays(answer(200, noise(1000), end=False))
+    stream = connect(start_http2(), {INITIAL_WINDOW: 1000}).start("POST", reads=False)
+    stream.read_body(1000)
+    service.received[0].stream.send(b"", end=True)
+    assert len(stream.read_whole().body) == 1000
+
+
+def test_a_head_for_a_closed_stream_ends_the_connection(start_http2):
+    client = start_http2().client
+    stream = client.start()
+    stream.read_whole()
+    client.send(head_frames(stream.id, GET, True))
+    assert client.wait_for_goaway()[1] == Error.STREAM_CLOSED
+
+
+def test_a_services_repeated_fields_cost_only_their_stream(start_http2, service):
+    block = literal_block({":status": "200"}) + BOMB
+    service.plays(lambda stream, _: stream.connection.send(head_frames(stream.id, block, False)))
+    sidecar = start_http2({"breaker.failures": "off"})
+    for _ in range(100):
+        assert sidecar.client.post().status == 502
+    assert len(service.sessions) == 1
+    assert SANITIZED or sidecar.cpu_seconds() < 1
+
+
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer has its own allocator")
 def test_a_connection_takes_under_40_kib_however_many_streams_it_has_had(start_http2, connect):
     sidecar = start_http2()

@@ -3,12 +3,11 @@
 #include "base/memory.h"
 #include "wire/http2/client_stream.h"
 
-/* A client may send only so many bytes that carry no head and no data, beyond what it has earned.
- */
+/* Beyond what it has earned, a client may send only so many bytes that are no head or data. */
 static constexpr int64_t CREDIT_MOST = 512 * 1024;
 static constexpr int64_t CREDIT_EACH_SECOND = 4 * 1024;
-static constexpr int64_t CREDIT_FOR_FRAME =
-    64; /* for the WINDOW_UPDATE or PING that may go with it */
+/* For the WINDOW_UPDATE or PING that may go with a frame. */
+static constexpr int64_t CREDIT_FOR_FRAME = 64;
 /* In an outage honest clients cancel in bulk, and a request that is reset at once costs little. */
 static constexpr int64_t RESETS_AT_ONCE = 10000;
 static constexpr int64_t RESETS_EACH_SECOND = 5000;
@@ -22,16 +21,34 @@ struct http2_client {
     instant credited_at;
     instant head_began; /* of the preface, or of an unfinished block; else NEVER */
     instant idle_since;
-    /* A drain says so, waits a round trip for requests that are on their way, and then names the
-     * last. */
+    /* A drain says so, waits a round trip for requests on their way, and then names the last. */
     enum : uint8_t { GOAWAY_NONE, GOAWAY_ANNOUNCED, GOAWAY_DUE, GOAWAY_SENT } goaway;
     instant announced_at;
+    int32_t last_reset; /* the highest stream that retryd has reset or refused */
     bool is_flooded;
 };
 
 static instant now(const struct http2_client *http2)
 {
     return http2->session.connection->loop->now;
+}
+
+/* nghttp2 notices HEADERS for a closed stream only if it keeps such streams, at a cost in memory.
+ * After retryd's own reset the frame is no error: it may have been on its way. */
+static int on_frame_begin(nghttp2_session *nghttp2, const nghttp2_frame_hd *frame, void *owner)
+{
+    const struct http2_client *http2 = owner;
+    int32_t id = frame->stream_id;
+    if (frame->type == NGHTTP2_HEADERS && id > http2->last_reset &&
+        id <= nghttp2_session_get_last_proc_stream_id(nghttp2) &&
+        nghttp2_session_find_stream(nghttp2, id) == nullptr)
+        nghttp2_session_terminate_session(nghttp2, NGHTTP2_STREAM_CLOSED);
+    return 0;
+}
+
+static void note_reset(struct http2_client *http2, const nghttp2_frame *frame)
+{
+    http2->last_reset = (int32_t)greatest(http2->last_reset, frame->hd.stream_id);
 }
 
 static int on_head_begin(nghttp2_session *, const nghttp2_frame *, void *owner)
@@ -99,6 +116,8 @@ static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, v
     struct http2_client *http2 = owner;
     struct http2_stream *stream = http2_stream_of(nghttp2, frame->hd.stream_id);
     earn(http2, frame, false);
+    if (frame->hd.type == NGHTTP2_RST_STREAM)
+        note_reset(http2, frame);
     /* A reset that the client has provoked gets round the limit on its own. */
     if (frame->hd.type == NGHTTP2_RST_STREAM && frame->rst_stream.error_code != NGHTTP2_NO_ERROR &&
         frame->rst_stream.error_code != NGHTTP2_INTERNAL_ERROR)
@@ -112,6 +131,7 @@ static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, v
 static int on_frame_refused(nghttp2_session *, const nghttp2_frame *frame, int, void *owner)
 {
     struct http2_client *http2 = owner;
+    note_reset(http2, frame);
     if (frame->hd.type == NGHTTP2_HEADERS)
         http2->head_began = NEVER;
     return 0;
@@ -133,6 +153,7 @@ static void open_session(struct http2_client *http2, struct client *client)
              ? option
              : nullptr);
     http2_stream_set_callbacks(callbacks);
+    nghttp2_session_callbacks_set_on_begin_frame_callback(callbacks, on_frame_begin);
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_head_begin);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_field);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);

@@ -18,14 +18,21 @@ static int on_head_begin(nghttp2_session *, const nghttp2_frame *, void *session
     return 0;
 }
 
-static int on_field(nghttp2_session *, const nghttp2_frame *, const uint8_t *name,
+/* A small frame can repeat a large field of the table thousands of times. Once its stream is
+ * reset, nghttp2 skips the rest without looking into them. */
+static int on_field(nghttp2_session *nghttp2, const nghttp2_frame *frame, const uint8_t *name,
                     size_t name_length, const uint8_t *value, size_t value_length, uint8_t,
                     void *owner)
 {
     struct http2_session *session = owner;
     block_add(&session->block, (struct text){(const char *)name, name_length},
               (struct text){(const char *)value, value_length}, session->max_head);
-    return 0;
+    struct http2_service_stream *stream = stream_of(nghttp2, frame->hd.stream_id);
+    if (stream == nullptr || http2_service_block_fits(stream, &session->block))
+        return 0;
+    http2_service_note_frame(stream, frame, &session->block);
+    block_clear(&session->block);
+    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
 
 static int on_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *owner)

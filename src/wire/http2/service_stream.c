@@ -37,8 +37,11 @@ void http2_service_send(struct http2_service_stream *stream, struct http2_sessio
     http2_request_write(request, forwarding, !connection_is_plain(session->connection),
                         &body->loop->head, list);
     stream->is_head = request->is_head;
-    body->id = nghttp2_submit_request(session->nghttp2, nullptr, list->items, list->count,
-                                      http2_stream_provider(first), body);
+    /* A gRPC call must end with DATA: grpc-go does not notice an end on HEADERS. */
+    const nghttp2_data_provider *provider =
+        http2_stream_provider(request->grpc.is_call ? (struct piece){} : first);
+    body->id =
+        nghttp2_submit_request(session->nghttp2, nullptr, list->items, list->count, provider, body);
     must(body->id > 0 ? body : nullptr); /* the pool has checked all but the memory */
     body->session = session;
     stream->stream.delivery = DELIVERY_MAYBE_PROCESSED;
@@ -51,13 +54,19 @@ static void fail(struct http2_service_stream *stream, enum fault fault)
         stream->stream.fault = fault;
 }
 
-/* nghttp2 has checked that the block starts with a status of three digits. Interim heads share
- * max_head with the final one, so they cannot go on for ever. */
+/* Interim heads share max_head with the final one, so they cannot go on for ever. */
+bool http2_service_block_fits(const struct http2_service_stream *stream, const struct block *block)
+{
+    return block->size + (stream->has_final_head ? 0 : stream->heads_size) <= stream->max_head;
+}
+
+/* nghttp2 has checked that the block starts with a status of three digits. */
 static void keep_head(struct http2_service_stream *stream, const struct block *block)
 {
     stream->has_heard = true;
+    bool fits = http2_service_block_fits(stream, block);
     stream->heads_size += block->size;
-    if (stream->heads_size > stream->max_head || block->fields.count == 0) {
+    if (!fits || block->fields.count == 0) {
         fail(stream, FAULT_RESPONSE_HEAD_SIZE);
         return;
     }

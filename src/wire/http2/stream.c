@@ -101,6 +101,14 @@ static bool is_window_shut(const struct http2_stream *stream)
     return window == 0 || (window > 0 && nghttp2_session_get_remote_window_size(nghttp2) <= 0);
 }
 
+/* Empty trailers serve to end a response. A request never gets them, for gRPC's sake. */
+static bool may_end_with_headers(const struct http2_stream *stream)
+{
+    return stream->output_trailers.length > 0 ||
+           (stream->has_sent_data &&
+            nghttp2_session_check_server_session(stream->session->nghttp2));
+}
+
 static void write_piece(struct http2_stream *stream, struct piece piece)
 {
     struct http2_session *session = stream->session;
@@ -111,7 +119,8 @@ static void write_piece(struct http2_stream *stream, struct piece piece)
     stream->unsent = piece.data;
     if (piece.is_last)
         buffer_add(&stream->output_trailers, piece.trailers);
-    if (piece.data.length == 0 && stream->output_trailers.length > 0 && is_window_shut(stream))
+    if (piece.is_last && piece.data.length == 0 && may_end_with_headers(stream) &&
+        is_window_shut(stream))
         submit_trailers(stream);
     else if (stream->is_deferred)
         nghttp2_session_resume_data(session->nghttp2, stream->id);
@@ -169,6 +178,7 @@ static int on_data_due(nghttp2_session *nghttp2, nghttp2_frame *frame, const uin
         http2_session_add_frame(session, (struct text){(const char *)head, FRAME_HEAD_SIZE},
                                 text_first(stream->unsent, length));
     stream->unsent = text_after(stream->unsent, length);
+    stream->has_sent_data = true;
     stream->moved_at = stream->loop->now;
     if (stream->unsent.length == 0 && stream->output.length > 0) {
         drop_output(stream);

@@ -23,7 +23,7 @@ struct http2_stream {
 
     struct text unsent; /* borrowed during a write; afterwards in `output` */
     struct buffer output, output_trailers;
-    bool is_deferred, has_sent_end;
+    bool is_deferred, has_sent_data, has_sent_end;
 };
 
 /* The callbacks for DATA. Their user data is a session, and each stream's is a struct http2_stream.
