@@ -3,14 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-
-/* A piece on the freelist is as good as freed, and AddressSanitizer should say so. */
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(memory, size)
-#define ASAN_UNPOISON_MEMORY_REGION(memory, size)
-#endif
+#include "base/poison.h"
 
 void *freelist_take(struct freelist *freelist)
 {

@@ -7,6 +7,7 @@
 #include <event2/event_struct.h>
 #include <sys/queue.h>
 
+#include "base/bins.h"
 #include "base/clock.h"
 #include "base/freelist.h"
 #include "base/quota.h"
@@ -58,6 +59,7 @@ struct loop {
     char *spare_blocks[SPARE_BLOCKS];
     size_t spare_block_count;
     struct freelist freelist;
+    struct bins bins;
     struct pipe spare_pipe;
     bool has_spare_pipe;
     int pipes_lent;

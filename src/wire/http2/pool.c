@@ -87,8 +87,7 @@ static void dial_another(struct http2_pool *pool, const struct http2_service_str
 struct search {
     struct http2_connection *found;
     size_t dialling;
-    bool is_told_to_wait; /* the service allows no stream for now, so more connections would not
-                             help */
+    bool is_told_to_wait; /* the service allows no stream, so more connections would not help */
 };
 
 static struct search find_room(struct http2_pool *pool, uint64_t trust)

@@ -49,8 +49,7 @@ static void join_cookies(struct fields *fields, struct buffer *joined)
     }
 }
 
-/* A Host that agrees with :authority is dropped. One that differs is left, and refused as a second.
- */
+/* A Host that agrees with :authority is dropped. One that differs is refused as a second. */
 static struct pseudo_fields split_block(const struct block *block, struct fields *fields,
                                         uint64_t *length)
 {

@@ -131,8 +131,7 @@ static void lose(struct http2_connection *connection, enum fault fault)
     }
 }
 
-/* A server that does not speak HTTP/2 answers the preface with something else, or hangs up on it.
- */
+/* A server that does not speak HTTP/2 answers the preface with something else, or hangs up. */
 static enum fault fault_at_end(const struct http2_connection *connection)
 {
     const struct connection *socket = &connection->dial.connection;

@@ -1,5 +1,4 @@
-/* One attempt on an HTTP/2 connection to the service, and what its end says of the request's fate.
- */
+/* One attempt on an HTTP/2 connection to the service, and what its end says of its fate. */
 #ifndef RETRYD_WIRE_HTTP2_SERVICE_STREAM_H
 #define RETRYD_WIRE_HTTP2_SERVICE_STREAM_H
 

@@ -7,14 +7,34 @@ static constexpr size_t FRAMES_LEAST = 4 * 1024;
 static constexpr size_t FRAMES_MOST = 128 * 1024;
 static constexpr int32_t CONNECTION_WINDOW = 64 * 1024 * 1024;
 static constexpr size_t FRAME_SIZE = 16 * 1024;
-static constexpr size_t HEAD_SENT_MOST =
-    64 * 1024 * 1024; /* past any max_head: the peer is to judge */
+/* Past any max_head: the peer is to judge. */
+static constexpr size_t HEAD_SENT_MOST = 64 * 1024 * 1024;
 
 static void on_flush_due(void *owner)
 {
     struct http2_session *session = owner;
     session->is_flush_due = true;
     session->connection->waker.wake(session->connection->waker.owner);
+}
+
+static void *on_malloc(size_t size, void *bins)
+{
+    return bins_take(bins, size);
+}
+
+static void on_free(void *memory, void *bins)
+{
+    bins_put(bins, memory);
+}
+
+static void *on_calloc(size_t count, size_t size, void *)
+{
+    return calloc(count, size);
+}
+
+static void *on_realloc(void *memory, size_t size, void *)
+{
+    return realloc(memory, size);
 }
 
 void http2_session_open(struct http2_session *session, struct connection *connection,
@@ -27,8 +47,9 @@ void http2_session_open(struct http2_session *session, struct connection *connec
     nghttp2_option_set_no_closed_streams(option, 1);
     nghttp2_option_set_max_send_header_block_length(option, HEAD_SENT_MOST);
     nghttp2_option_set_max_continuations(option, 8 + 4 * session->max_head / FRAME_SIZE);
-    int error = (is_server ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
-        &session->nghttp2, callbacks, session, option);
+    nghttp2_mem memory = {&connection->loop->bins, on_malloc, on_free, on_calloc, on_realloc};
+    int error = (is_server ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
+        &session->nghttp2, callbacks, session, option, &memory);
     must(error == 0 ? session : nullptr);
     nghttp2_session_callbacks_del(callbacks);
     nghttp2_option_del(option);
@@ -105,8 +126,9 @@ static size_t frames_most(const struct http2_session *session)
 bool http2_session_add_frame(struct http2_session *session, struct text head, struct text payload)
 {
     if (session->frames.data == nullptr)
-        buffer_reserve(&session->frames,
-                       payload.length < FRAME_SIZE ? FRAMES_LEAST : FRAMES_MOST + 2 * FRAME_SIZE);
+        buffer_reserve(&session->frames, payload.length < BULK_FRAME
+                                             ? FRAMES_LEAST + session->last_flushed
+                                             : FRAMES_MOST + 2 * FRAME_SIZE);
     buffer_add(&session->frames, head);
     buffer_add(&session->frames, payload);
     session->made += head.length + payload.length;
@@ -141,7 +163,9 @@ void http2_session_send(struct http2_session *session)
 void http2_session_flush(struct http2_session *session)
 {
     make_frames(session);
-    if (session->frames.length > 0)
+    if (session->frames.length > 0) {
+        session->last_flushed = session->frames.length;
         write_frames(session);
+    }
     buffer_free(&session->frames);
 }

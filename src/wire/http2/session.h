@@ -8,6 +8,8 @@
 #include "net/connection.h"
 #include "wire/http2/block.h"
 
+constexpr size_t BULK_FRAME = 8 * 1024;
+
 struct http2_session {
     nghttp2_session *nghttp2;
     struct connection *connection;
@@ -15,6 +17,7 @@ struct http2_session {
     bool is_flush_due;
     struct buffer frames;  /* made, and not yet written */
     uint64_t made, handed; /* bytes of frames; those past `handed` never reached the socket */
+    size_t last_flushed;   /* a guess at the size of the next write */
     size_t charged;
     bool has_failed;   /* nghttp2 can go no further */
     bool is_receiving; /* within nghttp2, which cannot then make frames */
@@ -33,8 +36,7 @@ void http2_session_open(struct http2_session *session, struct connection *connec
 /* Calls no callbacks. */
 void http2_session_close(struct http2_session *session);
 
-/* After SETTINGS: streams have windows of their own, so the connection's need never hold anything
- * up. */
+/* After SETTINGS. Streams have windows of their own, so the connection's need not bind. */
 void http2_session_open_window(struct http2_session *session);
 
 /* Reads once, and returns how many bytes that was. */

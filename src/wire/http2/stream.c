@@ -5,7 +5,6 @@
 static constexpr int32_t FIRST_WINDOW = NGHTTP2_INITIAL_WINDOW_SIZE;
 static constexpr int32_t WINDOW_MOST = 2 * 1024 * 1024;
 static constexpr size_t FRAME_HEAD_SIZE = 9;
-static constexpr size_t BULK_FRAME = 8 * 1024;
 
 static void wake(struct http2_stream *stream)
 {
@@ -43,12 +42,25 @@ static void grow_window(struct http2_stream *stream, size_t just_read)
     charge(stream);
 }
 
+/* A WINDOW_UPDATE would then cost a packet for nothing. */
+static bool has_window_for_rest(const struct http2_stream *stream)
+{
+    uint64_t left = stream->source.left;
+    return left < WINDOW_MOST &&
+           (int64_t)left - (int64_t)unread(stream).length <
+               nghttp2_session_get_stream_local_window_size(stream->session->nghttp2, stream->id);
+}
+
 static void open_window(struct http2_stream *stream, size_t just_read)
 {
     struct http2_session *session = stream->session;
     if (session == nullptr || stream->has_received_end || just_read == 0)
         return;
-    nghttp2_session_consume_stream(session->nghttp2, stream->id, just_read);
+    stream->unconsumed += just_read;
+    if (has_window_for_rest(stream))
+        return;
+    nghttp2_session_consume_stream(session->nghttp2, stream->id, stream->unconsumed);
+    stream->unconsumed = 0;
     grow_window(stream, just_read);
     if (nghttp2_session_want_write(session->nghttp2))
         task_schedule(stream->loop, &session->flush);
@@ -59,8 +71,7 @@ static struct text read_body(struct source *source, size_t most)
     struct http2_stream *stream = (struct http2_stream *)source;
     /* What has come may be a whole window, which the reader would have to keep past any limit. */
     struct text data = text_first(unread(stream), most > 0 ? most : loop_step_size(stream->loop));
-    /* More may follow the declared length, and a body that had all of its bytes would look whole.
-     */
+    /* More may follow the declared length, and a body with all its bytes would look whole. */
     if (data.length > 0 && data.length == source->left && !stream->has_received_end)
         data.length--;
     stream->taken += data.length;
@@ -90,7 +101,7 @@ static void submit_trailers(struct http2_stream *stream)
     list->count = 0;
     name_values_add_lines(list, &stream->output_trailers, 0);
     nghttp2_submit_trailer(stream->session->nghttp2, stream->id, list->items, list->count);
-    buffer_free(&stream->output_trailers);
+    bins_put_buffer(&stream->loop->bins, &stream->output_trailers);
 }
 
 /* nghttp2 then asks for no data, and so would never come to the trailers, which need no window. */
@@ -118,7 +129,7 @@ static void write_piece(struct http2_stream *stream, struct piece piece)
     stream->moved_at = stream->loop->now;
     stream->unsent = piece.data;
     if (piece.is_last)
-        buffer_add(&stream->output_trailers, piece.trailers);
+        bins_add_to_buffer(&stream->loop->bins, &stream->output_trailers, piece.trailers);
     if (piece.is_last && piece.data.length == 0 && may_end_with_headers(stream) &&
         is_window_shut(stream))
         submit_trailers(stream);
@@ -202,7 +213,7 @@ static int on_data(nghttp2_session *nghttp2, uint8_t, int32_t id, const uint8_t 
         memmove(input->data, input->data + stream->taken, input->length);
         stream->taken = 0;
     }
-    buffer_add(input, (struct text){(const char *)bytes, length});
+    bins_add_to_buffer(&stream->loop->bins, input, (struct text){(const char *)bytes, length});
     stream->moved_at = stream->loop->now;
     wake(stream);
     return 0;
@@ -236,9 +247,9 @@ bool http2_stream_close(struct http2_stream *stream, uint32_t code)
     }
     task_cancel(stream->loop, &stream->task);
     drop_output(stream);
-    buffer_free(&stream->input);
+    bins_put_buffer(&stream->loop->bins, &stream->input);
     buffer_free(&stream->trailers);
-    buffer_free(&stream->output_trailers);
+    bins_put_buffer(&stream->loop->bins, &stream->output_trailers);
     quota_charge(&stream->loop->quota, &stream->charged, 0);
     return session != nullptr;
 }
@@ -324,7 +335,7 @@ void http2_stream_rest(struct http2_stream *stream)
     if (is_too_much(stream))
         drop_input(stream);
     if (stream->taken == stream->input.length) {
-        buffer_free(&stream->input);
+        bins_put_buffer(&stream->loop->bins, &stream->input);
         stream->taken = 0;
     }
     charge(stream);

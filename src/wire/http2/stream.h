@@ -17,6 +17,7 @@ struct http2_stream {
 
     struct buffer input, trailers;
     size_t taken;
+    size_t unconsumed; /* read, and not yet given back to the window */
     int32_t window;
     bool has_received_end;
     enum fault fault; /* of the source, once what came before it has been read */
@@ -26,8 +27,7 @@ struct http2_stream {
     bool is_deferred, has_sent_data, has_sent_end;
 };
 
-/* The callbacks for DATA. Their user data is a session, and each stream's is a struct http2_stream.
- */
+/* The callbacks for DATA. Their user data is a session; each stream's is a struct http2_stream. */
 void http2_stream_set_callbacks(nghttp2_session_callbacks *callbacks);
 
 void http2_stream_init(struct http2_stream *stream, struct loop *loop, struct waker waker);
@@ -35,8 +35,7 @@ void http2_stream_init(struct http2_stream *stream, struct loop *loop, struct wa
 /* If it is still open, resets it with that code. Returns whether it did. */
 bool http2_stream_close(struct http2_stream *stream, uint32_t code);
 
-/* For the head's submit call; nullptr if the head ends the stream. http2_stream_begin must follow.
- */
+/* For submitting a head; nullptr if the head ends the stream. http2_stream_begin must follow. */
 const nghttp2_data_provider *http2_stream_provider(struct piece first);
 void http2_stream_begin(struct http2_stream *stream, struct piece first);
 
