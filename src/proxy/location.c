@@ -28,19 +28,30 @@ static bool write_way_back(const struct request_context *context, const struct r
            (host.length > 0 || !text_equals(text_first(path, 2), TEXT("//")));
 }
 
+/* A service names itself by its URL or by the Host that it was told. With the client's Host, it may
+ * take the client's scheme too, from X-Forwarded-Proto. */
+static bool is_own(struct text location, const struct destination *destination,
+                   const struct client_stream *client, struct text *rest)
+{
+    const struct endpoint *url = &destination->target.url;
+    if (uri_is_on_origin(location, url->tls, text_of(url->authority), rest))
+        return true;
+    struct text host = request_part(&client->request, client->request.host);
+    bool is_client_tls = !connection_is_plain(&client->client->connection);
+    return !destination->replace_host && (uri_is_on_origin(location, url->tls, host, rest) ||
+                                          uri_is_on_origin(location, is_client_tls, host, rest));
+}
+
 void location_rewrite(struct attempt *attempt, const struct request_context *context,
                       const struct routing *routing)
 {
     const struct destination *destination = attempt->destination;
-    const struct request *request = &context->client->request;
     struct response *response = &attempt->response;
     if (!response->has_location || (!destination->replace_host && context->stripped == 0))
         return;
     struct text location = field_find(response_field_lines(response), TEXT("location"));
-    struct text told = destination->replace_host ? text_of(destination->target.url.authority)
-                                                 : request_part(request, request->host);
     struct text rest;
-    if (!uri_is_on_origin(location, destination->target.url.tls, told, &rest))
+    if (!is_own(location, destination, context->client, &rest))
         return;
     bool is_right_already = rest.length == location.length && context->stripped == 0;
     struct buffer way = {};
