@@ -47,6 +47,16 @@ static int send_whole(struct client_stream *client, struct response *response, s
     return response->status;
 }
 
+static struct closing closing_after(enum fault fault)
+{
+    /* The request was sound, and its connection also carries those for other upstreams. */
+    if (fault == FAULT_NO_ROUTE || fault == FAULT_UPSTREAM_FULL)
+        return (struct closing){};
+    /* After a 503, the client's next try can then reach another pod. */
+    return (struct closing){.is_refusal = fault >= FAULT_FIRST_REFUSAL,
+                            .moves_client = fault_facts(fault)->status == 503};
+}
+
 int own_response_send(struct client_stream *client, enum fault fault, struct verdict verdict,
                       const struct settings *settings, const struct bound_route *route)
 {
@@ -67,10 +77,7 @@ int own_response_send(struct client_stream *client, enum fault fault, struct ver
             response_forbid_retry(&response);
     }
     buffer_printf(&response.head, "Proxy-Status: retryd; error=%s\r\n", facts->error_type);
-    /* After a 503, the client's next try can then reach another pod. */
-    struct closing closing = {.is_refusal = fault >= FAULT_FIRST_REFUSAL,
-                              .moves_client = facts->status == 503};
-    return send_whole(client, &response, &line, verdict, closing);
+    return send_whole(client, &response, &line, verdict, closing_after(fault));
 }
 
 /* Without the fields that hold credentials (RFC 9110, 9.3.8). */
