@@ -232,11 +232,13 @@ static bool begin_resuming(struct exchange *exchange)
     const struct target *target = &exchange->target;
     if (!target->route->plan.policy->retry.resume || !relay_pause(&exchange->relay, context))
         return false;
+    if (!pass_bulkhead(exchange)) {
+        exchange->stop = STOP_UNAVAILABLE;
+        return false;
+    }
     bool has_progressed = resume_has_progressed(exchange->relay.resume);
     context->range = resume_ask(exchange->relay.resume);
     retry_note_finish(&exchange->retry, true);
-    if (!pass_bulkhead(exchange))
-        return false;
     retry_resume(&exchange->retry, exchange->view, target->route, context, target->is_ambiguous,
                  has_progressed);
     exchange->phase = PHASE_RESUMING;
