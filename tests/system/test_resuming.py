@@ -232,7 +232,8 @@ def test_a_client_may_leave_while_the_rest_is_awaited(start, legs):
 
 def test_a_resume_needs_a_slot_of_its_upstream(start_sidecar, start_upstream, connect):
     gate = Gate()
-    service = start_upstream().plays(cut_early(ending=lambda peer: gate.then(close())(peer, None)), stall())
+    service = start_upstream().plays(
+        sequence(cut_early(ending=lambda _: None), gate, close()), stall())
     sidecar = start_sidecar({"limits.max_connections": 10}, ini=named("api", service))
     client = connect(sidecar)
     download = client.start("GET", "/api")
