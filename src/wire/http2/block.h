@@ -33,6 +33,10 @@ static inline struct field block_next(const struct block_field *lengths, struct 
 /* Those that may pass, as lines. */
 void block_write_trailers(const struct block *block, struct buffer *out);
 
+/* Keeps a response's head for later. Unpacking takes it off the front, and returns its status. */
+void block_pack(const struct block *block, struct buffer *out);
+struct text block_unpack(struct text *packed, struct fields *fields);
+
 /* A block to send. It borrows its names and values. */
 struct name_values {
     VECTOR_MEMBERS(nghttp2_nv);

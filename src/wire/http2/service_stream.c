@@ -77,11 +77,7 @@ static void keep_head(struct http2_service_stream *stream, const struct block *b
     if (stream->stream.fault != FAULT_NONE)
         return;
     stream->has_final_head = status.at[0] != '1';
-    field_write(&stream->heads, TEXT(""), status);
-    for (size_t i = 1; i < block->fields.count; i++) {
-        struct field field = block_next(&block->fields.items[i], &rest);
-        field_write(&stream->heads, field.name, field.value);
-    }
+    block_pack(block, &stream->heads);
 }
 
 void http2_service_note_frame(struct http2_service_stream *stream, const nghttp2_frame *frame,
@@ -120,18 +116,15 @@ enum progress http2_service_receive(struct service_stream *base, struct response
 {
     struct http2_service_stream *stream = http2_service_of(base);
     struct text rest = text_after(buffer_text(&stream->heads), stream->heads_taken);
-    struct field field;
-    uint64_t status = 0;
-    if (!field_next(&rest, &field) || !number_read(field.value, &status))
+    if (rest.length == 0)
         return PROGRESS_NONE;
     struct fields *fields = &stream->body.loop->fields;
+    uint64_t status = 0;
+    (void)number_read(block_unpack(&rest, fields), &status);
     uint64_t length = LENGTH_UNKNOWN;
-    fields->count = 0;
-    while (rest.length > 0 && rest.at[0] != ':' && field_next(&rest, &field)) {
-        fields_add(fields, field.name, field.value);
-        if (fields->items[fields->count - 1].kind == FIELD_CONTENT_LENGTH)
-            (void)number_read(field.value, &length);
-    }
+    VECTOR_EACH(field, fields)
+        if (field->kind == FIELD_CONTENT_LENGTH)
+            (void)number_read(field->value, &length);
     stream->heads_taken = stream->heads.length - rest.length;
     response_read(response, (int)status, status_reason((int)status), fields);
     if (status < 200)

@@ -12,7 +12,7 @@ struct http2_service_stream {
     bool is_head;
     uint64_t head_offset; /* among the session's bytes; UINT64_MAX until the head's frame is made */
 
-    /* Heads that have come and not been received, each as a status and its field lines. */
+    /* Heads that have come and not been received, each a packed block. */
     struct buffer heads;
     size_t heads_taken, heads_size;
     bool has_heard, has_final_head;

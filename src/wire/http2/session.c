@@ -2,9 +2,11 @@
 
 #include "base/memory.h"
 
-static constexpr size_t READ_STEP = 32 * 1024; /* of tiny frames, this many take a moment already */
+/* Of tiny frames, a client's step takes a moment already. The service's holds many clients'
+ * answers, and the more of them come in one turn, the fewer writes they take. */
+static constexpr size_t CLIENT_STEP = 32 * 1024;
+static constexpr size_t SERVICE_STEP = 128 * 1024;
 static constexpr size_t FRAMES_LEAST = 4 * 1024;
-static constexpr size_t FRAMES_MOST = 128 * 1024;
 static constexpr int32_t CONNECTION_WINDOW = 64 * 1024 * 1024;
 static constexpr size_t FRAME_SIZE = 16 * 1024;
 /* Past any max_head: the peer is to judge. */
@@ -85,7 +87,9 @@ size_t http2_session_receive(struct http2_session *session)
     session->is_flush_due = false;
     if (session->has_failed || is_flush_due)
         return 0;
-    connection_fill(connection, session->expects_bulk ? BLOCK_SIZE : READ_STEP);
+    size_t step =
+        nghttp2_session_check_server_session(session->nghttp2) ? CLIENT_STEP : SERVICE_STEP;
+    connection_fill(connection, session->expects_bulk ? BLOCK_SIZE : step);
     struct text input = connection_input(connection);
     if (input.length == 0)
         return 0;
@@ -118,21 +122,17 @@ static bool is_taking_frames(const struct http2_session *session)
     return connection_is_flushed(session->connection) && session->connection->error == 0;
 }
 
-static size_t frames_most(const struct http2_session *session)
-{
-    return (size_t)least(FRAMES_MOST, (int64_t)loop_step_size(session->connection->loop));
-}
-
 bool http2_session_add_frame(struct http2_session *session, struct text head, struct text payload)
 {
     if (session->frames.data == nullptr)
         buffer_reserve(&session->frames, payload.length < BULK_FRAME
                                              ? FRAMES_LEAST + session->last_flushed
-                                             : FRAMES_MOST + 2 * FRAME_SIZE);
+                                             : BLOCK_SIZE + 2 * FRAME_SIZE);
     buffer_add(&session->frames, head);
     buffer_add(&session->frames, payload);
     session->made += head.length + payload.length;
-    return session->frames.length < FRAMES_LEAST || session->frames.length < frames_most(session);
+    return session->frames.length < FRAMES_LEAST ||
+           session->frames.length < loop_step_size(session->connection->loop);
 }
 
 static void make_frames(struct http2_session *session)

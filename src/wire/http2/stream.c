@@ -213,6 +213,9 @@ static int on_data(nghttp2_session *nghttp2, uint8_t, int32_t id, const uint8_t 
         memmove(input->data, input->data + stream->taken, input->length);
         stream->taken = 0;
     }
+    /* A grown window is charged already, and doubling up to it would copy each byte again. */
+    if (input->data == nullptr && stream->window > FIRST_WINDOW && length >= BULK_FRAME)
+        buffer_reserve(input, (size_t)least(stream->window, BLOCK_SIZE));
     bins_add_to_buffer(&stream->loop->bins, input, (struct text){(const char *)bytes, length});
     stream->moved_at = stream->loop->now;
     wake(stream);
