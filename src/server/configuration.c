@@ -11,17 +11,18 @@ static bool has_tls_endpoint(const struct endpoint_list *endpoints)
     return false;
 }
 
-/* Upstreams with the same settings share a context, since loading the system's authorities takes
- * long and much memory. Returns its index. */
-static size_t add_upstream_credentials(struct configuration *configuration,
-                                       const struct upstream_rules *rules)
+/* Upstreams with the same settings share a context. Returns its index. */
+static size_t add_upstream_credentials(struct configuration *configuration, size_t upstream)
 {
+    const struct upstream_settings *settings = &configuration->settings->upstreams[upstream];
+    const struct upstream_rules *rules = &settings->upstream;
     const struct credentials wanted = {
         .use = has_tls_endpoint(&rules->url) ? CREDENTIALS_FOR_UPSTREAM : CREDENTIALS_UNUSED,
         .cert_file = rules->cert_file,
         .key_file = rules->key_file,
         .ca_file = rules->ca_file,
-        .server_name = rules->server_name};
+        .server_name = rules->server_name,
+        .upstream = upstream > 0 ? settings->name : nullptr};
     for (size_t i = LISTENER_CREDENTIALS + 1; i < configuration->credentials.count; i++) {
         const struct credentials *each = &configuration->credentials.items[i];
         if (each->use == wanted.use && strcmp(each->server_name, wanted.server_name) == 0 &&
@@ -46,7 +47,7 @@ static void list_credentials(struct configuration *configuration)
         .offers_http2 = settings->listen.http2};
     for (size_t i = 0; i < settings->upstream_count; i++)
         *VECTOR_ADD(&configuration->upstream_credentials) =
-            add_upstream_credentials(configuration, &settings->upstreams[i].upstream);
+            add_upstream_credentials(configuration, i);
 }
 
 struct configuration *configuration_new(struct settings *settings, uint64_t serial)
@@ -57,8 +58,14 @@ struct configuration *configuration_new(struct settings *settings, uint64_t seri
     *configuration = (struct configuration){.settings = settings, .holders = 1};
     list_credentials(configuration);
     bool is_loaded = true;
-    VECTOR_EACH(credentials, &configuration->credentials)
-        is_loaded &= credentials_load(credentials, serial);
+    const struct tls_context *system_trust = nullptr;
+    VECTOR_EACH(credentials, &configuration->credentials) {
+        bool trusts_system =
+            credentials->use == CREDENTIALS_FOR_UPSTREAM && credentials->ca_file[0] == '\0';
+        is_loaded &= credentials_load(credentials, serial, trusts_system ? system_trust : nullptr);
+        if (trusts_system && system_trust == nullptr)
+            system_trust = credentials->context;
+    }
     if (is_loaded)
         return configuration;
     configuration_release(configuration);

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/buffer.h"
 #include "base/fingerprint.h"
 #include "base/memory.h"
 #include "base/message.h"
@@ -27,7 +28,23 @@ static uint64_t fingerprint_files(const struct credentials *credentials)
     return fingerprint;
 }
 
-bool credentials_load(struct credentials *credentials, uint64_t serial)
+static struct tls_context *context_for_upstream(const struct credentials *credentials,
+                                                const struct tls_context *sibling)
+{
+    struct buffer section = {};
+    buffer_add(&section, TEXT("upstream"));
+    if (credentials->upstream != nullptr)
+        buffer_printf(&section, ".%s", credentials->upstream);
+    buffer_add(&section, TEXT("\0"));
+    struct tls_context *context =
+        tls_context_for_upstream(section.data, credentials->ca_file, credentials->server_name,
+                                 credentials->cert_file, credentials->key_file, sibling);
+    buffer_free(&section);
+    return context;
+}
+
+bool credentials_load(struct credentials *credentials, uint64_t serial,
+                      const struct tls_context *sibling)
 {
     if (credentials->use == CREDENTIALS_UNUSED)
         return true;
@@ -38,8 +55,7 @@ bool credentials_load(struct credentials *credentials, uint64_t serial)
         credentials->use == CREDENTIALS_FOR_CLIENTS
             ? tls_context_for_clients(credentials->cert_file, credentials->key_file,
                                       credentials->ca_file, credentials->offers_http2)
-            : tls_context_for_upstream(credentials->ca_file, credentials->server_name,
-                                       credentials->cert_file, credentials->key_file);
+            : context_for_upstream(credentials, sibling);
     return credentials->context != nullptr;
 }
 
@@ -61,7 +77,7 @@ bool credentials_renew(struct credentials *credentials, struct credentials *rene
         (credentials_are_stale(credentials) && now < credentials->retry_at))
         return false;
     *renewed = *credentials;
-    if (credentials_load(renewed, serial))
+    if (credentials_load(renewed, serial, nullptr))
         return true;
     message("renewal failed: the old certificates stay in force");
     credentials->refused = credentials->seen;

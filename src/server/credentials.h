@@ -8,6 +8,7 @@ struct credentials {
     enum : uint8_t { CREDENTIALS_UNUSED, CREDENTIALS_FOR_CLIENTS, CREDENTIALS_FOR_UPSTREAM } use;
     const char *cert_file, *key_file, *ca_file; /* "" if not set */
     const char *server_name;
+    const char *upstream; /* its name; nullptr for the default */
     bool offers_http2;
 
     struct tls_context *context; /* nullptr if unused */
@@ -19,8 +20,10 @@ struct credentials {
     instant retry_at;
 };
 
-/* Makes the context. False after a message that names the file and the cause. */
-[[nodiscard]] bool credentials_load(struct credentials *credentials, uint64_t serial);
+/* Makes the context. `sibling` may be nullptr, or one that trusts the same authorities. False after
+ * a message that names the file and the cause. */
+[[nodiscard]] bool credentials_load(struct credentials *credentials, uint64_t serial,
+                                    const struct tls_context *sibling);
 
 bool credentials_have_files(const struct credentials *credentials);
 

@@ -182,3 +182,14 @@ def test_metrics_and_logs_name_the_upstream(start_observed, start_upstream):
     for metric in "breaker_state", "budget_tokens", "waiting_requests":
         assert {labels["upstream"] for name, labels, _ in samples if name == metric} == {
             "api", "default"}
+
+
+def test_upstreams_share_the_systems_authorities_and_no_others(start_sidecar, start_upstream,
+                                                               certificates):
+    service = start_upstream(tls=certificates.server())
+    sidecar = start_sidecar(to=None, env={"SSL_CERT_FILE": str(certificates.cert("ca"))}, ini=(
+        named("own", service, rules=f"ca_file = {certificates.cert('other-ca')}")
+        + named("first", service) + named("second", service, rules="server_name = service.test")
+        + named("misnamed", service, rules="server_name = other.test")))
+    assert [sidecar.get(f"/{name}").status for name in ("own", "first", "second", "misnamed")] == [
+        502, 200, 200, 502]

@@ -102,8 +102,10 @@ struct tls_context *tls_context_for_clients(const char *cert_file, const char *k
     return kept_if(identified && trusting, context);
 }
 
-struct tls_context *tls_context_for_upstream(const char *ca_file, const char *server_name,
-                                             const char *cert_file, const char *key_file)
+struct tls_context *tls_context_for_upstream(const char *section, const char *ca_file,
+                                             const char *server_name, const char *cert_file,
+                                             const char *key_file,
+                                             const struct tls_context *sibling)
 {
     struct tls_context *context = context_new(TLS_client_method());
     SSL_CTX *ssl = context->ssl;
@@ -111,11 +113,14 @@ struct tls_context *tls_context_for_upstream(const char *ca_file, const char *se
     SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER, nullptr);
     tls_peers_attach(ssl);
 
-    if (*ca_file == '\0')
+    if (sibling != nullptr)
+        SSL_CTX_set1_cert_store(ssl, SSL_CTX_get_cert_store(sibling->ssl));
+    else if (*ca_file == '\0')
         SSL_CTX_set_default_verify_paths(ssl);
-    bool trusting = *ca_file == '\0' || tls_load_authorities(ssl, "upstream", "ca_file", ca_file);
+    bool trusting = sibling != nullptr || *ca_file == '\0' ||
+                    tls_load_authorities(ssl, section, "ca_file", ca_file);
     bool identified = (*cert_file == '\0' && *key_file == '\0') ||
-                      tls_load_identity(ssl, "upstream", cert_file, key_file);
+                      tls_load_identity(ssl, section, cert_file, key_file);
     return kept_if(identified && trusting, context);
 }
 

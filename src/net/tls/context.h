@@ -13,8 +13,12 @@ struct ssl_st;
  * file cannot be read or a key does not match. */
 struct tls_context *tls_context_for_clients(const char *cert_file, const char *key_file,
                                             const char *client_ca_file, bool offers_http2);
-struct tls_context *tls_context_for_upstream(const char *ca_file, const char *server_name,
-                                             const char *cert_file, const char *key_file);
+/* Messages name the settings of `section`. A `sibling` with the same ca_file lends its authorities,
+ * since the system's take long to load; it may be nullptr. */
+struct tls_context *tls_context_for_upstream(const char *section, const char *ca_file,
+                                             const char *server_name, const char *cert_file,
+                                             const char *key_file,
+                                             const struct tls_context *sibling);
 
 /* It is freed with its last hold; sessions that came from it may live on. Both take nullptr. */
 struct tls_context *tls_context_hold(struct tls_context *context);
