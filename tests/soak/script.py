@@ -27,7 +27,7 @@ MANNERS = {"stay": 9960, "vanish in mid-upload": 10, "reset while waiting": 10,
 FAULTS = {"503": 60, "reset": 15, "close": 10, "answer late": 25, "stall": 15,
           "stall in mid-body": 15, "truncate the head": 10, "truncate the body": 20,
           "reset in mid-body": 10, "close after answering": 10, "go away": 20}
-DOWNLOAD_SIZES = {2000: 6000, 40_000: 3000, 300_000: 1000}
+DOWNLOAD_SIZES = {2000: 1500, 40_000: 1500, 80_000: 6000, 300_000: 1000}
 DOWNLOAD_FAULTS = {"answer": 5000, "truncate the body": 3500, "reset in mid-body": 1500}
 TWISTS = {"none": 5500, "new version": 1500, "new version, If-Range ignored": 1500,
           "wrong range": 1500}

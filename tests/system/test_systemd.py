@@ -98,7 +98,8 @@ def test_systemds_own_tool_activates_it(start_sidecar, free_port):
                             wrapper=["systemd-socket-activate", "-l", addresses.spell(address)])
     wait_until(sidecar.accepts, "the socket")
     assert sidecar.get().status == 200
-    assert f"listening on {addresses.spell(address)}, from systemd" in sidecar.stderr
+    line = f"listening on {addresses.spell(address)}, from systemd"
+    wait_until(lambda: line in sidecar.stderr, line)
 
 
 @pytest.mark.parametrize("abstract", [False, True])
