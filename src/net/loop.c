@@ -11,7 +11,7 @@ static constexpr int PIPES_MOST = 8;
 
 /* For all loops together. */
 static constexpr size_t SPARE_BLOCKS_MOST = 16;
-static constexpr size_t SPARE_PIECES_MOST = 4096;
+static constexpr int SPARE_PIECES_MOST = 4096;
 static constexpr size_t SPARE_IN_BINS_MOST = 1024 * 1024;
 static constexpr size_t MUCH_QUEUED = 16 * 1024 * 1024;
 
@@ -64,7 +64,7 @@ bool loop_open(struct loop *loop, struct quota *quota, int loop_count)
     *loop = (struct loop){.now = clock_now(),
                           .quota.quota = quota,
                           .loop_count = loop_count,
-                          .bins.room = SPARE_IN_BINS_MOST / loop_count,
+                          .bins.room = SPARE_IN_BINS_MOST / (size_t)loop_count,
                           .freelist.room =
                               (size_t)least(FREELIST_ROOM, SPARE_PIECES_MOST / loop_count)};
     TAILQ_INIT(&loop->tasks);

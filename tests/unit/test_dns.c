@@ -23,8 +23,7 @@ static bool has_address(struct dns_name *name, const char *wanted)
     struct socket_addresses addresses = {};
     dns_name_addresses(name, &addresses);
     bool found = false;
-    VECTOR_EACH(address, &addresses)
-    {
+    VECTOR_EACH(address, &addresses) {
         struct buffer text = {};
         socket_address_print(address, &text);
         found |= text_equals(buffer_text(&text), text_of(wanted));

@@ -281,7 +281,7 @@ void dns_name_addresses(struct dns_name *name, struct socket_addresses *into)
     into->count = 0;
     pthread_mutex_lock(&name->resolver->lock);
     VECTOR_EACH(address, &name->addresses)
-    *VECTOR_ADD(into) = *address;
+        *VECTOR_ADD(into) = *address;
     pthread_mutex_unlock(&name->resolver->lock);
 }
 
