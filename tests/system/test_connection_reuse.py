@@ -178,7 +178,7 @@ def test_a_service_that_was_only_slow_to_accept_keeps_its_connections(start_side
     for connection in accepted:
         connection.send("HTTP/1.1 204 Done\r\n\r\n")
     assert [client.read_response().status for client in clients] == [204] * 8
-    assert sum(connection.is_silent(0.01) for connection in accepted) >= 6
+    assert sum(connection.is_silent(0.01) for connection in accepted) == 8
 
 
 TIMED_OUT = sequence(reply(408, b"", {"Connection": "close"}), close())

@@ -279,7 +279,9 @@ static void yield(struct service_pool *base)
         retire(TAILQ_FIRST(&pool->idle));
         return;
     }
-    pool->owed_until = now + YIELD_FOR;
+    /* Its own starved ones are owed a close already, and only while they wait. */
+    if (TAILQ_EMPTY(&pool->starved))
+        pool->owed_until = now + YIELD_FOR;
 }
 
 static void close_idle(struct service_pool *base)
