@@ -93,6 +93,7 @@ static void check_request(struct text head, unsigned options)
         struct forwarding forwarding = {.host = TEXT("service"),
                                         .replace_host = options & REPLACE_HOST,
                                         .x_forwarded = options & X_FORWARDED,
+                                        .own_fields = true,
                                         .client_address = TEXT("192.0.2.1"),
                                         .attempt = 1,
                                         .time_left = SECOND,
