@@ -37,9 +37,8 @@ void accept_wait_end(struct accept_wait *wait)
 
 void accept_wait_note_taken(struct accept_wait *wait)
 {
-    if (wait->was_left)
+    if (wait->next_check != NEVER)
         wait->line->moved_at = wait->timer->loop->now;
-    wait->was_left = false;
     accept_wait_end(wait);
 }
 
@@ -104,14 +103,15 @@ bool accept_wait_is_starved(struct accept_wait *wait)
     if (acceptance == ACCEPTANCE_ACCEPTED)
         return false;
     bool is_queued = acceptance == ACCEPTANCE_QUEUED;
-    bool is_moving = is_queued && !is_stuck(wait->line, wait->timer->loop->now);
-    duration gap_most = is_moving ? MOVING_GAP : is_queued ? ANSWER_PATIENCE / 2 : NEVER;
-    wait->was_left |= is_queued;
+    bool is_late = is_queued || age >= (wait->dial->state == DIAL_PENDING ? HANDSHAKE_PATIENCE
+                                                                          : ANSWER_PATIENCE);
+    bool is_starved = is_late && is_stuck(wait->line, wait->timer->loop->now);
+    duration gap_most = is_late && !is_starved ? MOVING_GAP
+                        : is_queued            ? ANSWER_PATIENCE / 2
+                                               : NEVER;
     wait->next_check = age + least(age, gap_most);
     timer_wake_by(wait->timer, wait->began + wait->next_check);
-    if (is_queued)
-        return !is_moving;
-    return age >= (wait->dial->state == DIAL_PENDING ? HANDSHAKE_PATIENCE : ANSWER_PATIENCE);
+    return is_starved;
 }
 
 bool accept_wait_may_go_on(struct accept_wait *wait)

@@ -11,7 +11,7 @@
 /* Of one endpoint and loop. */
 struct accept_line {
     TAILQ_HEAD(, accept_wait) polled; /* servers accept in order, so only the first is asked */
-    instant moved_at;      /* when one that had been left in the queue was last taken up */
+    instant moved_at;                 /* when one was last seen to be taken up */
     instant starved_until; /* till then, it is believed to move only because others are closed */
 };
 
@@ -21,7 +21,7 @@ struct accept_wait {
     struct accept_line *line;
     instant began, first_since;
     duration next_check; /* the age at which it next asks whether it is starved; NEVER: not */
-    bool is_in_line, is_unknowable, was_left;
+    bool is_in_line, is_unknowable;
     TAILQ_ENTRY(accept_wait) link;
 };
 
