@@ -7,13 +7,18 @@
 #include "policy/backoff.h"
 
 /* The release is never slower than the backlog came. It goes up to this many times as fast while
- * fewer than a window of its requests are unanswered, and each prompt answer widens the window. */
+ * fewer than a window of its requests are unanswered, and prompt answers widen the window. */
 static constexpr double TOP_SPEED = 2.5;
 static constexpr size_t FIRST_WINDOW = 4;
 static constexpr int PROMPT_WITHIN = 2; /* times the best answer */
 
+/* Requests that go closer together than this arrive in a bunch whenever the service or its machine
+ * pauses. Only a deadline sends them faster than the busy speed. */
+static constexpr duration BUNCHING_GAP = 10 * MILLISECOND;
+static constexpr double BUSY_SPEED = 2;
+
 /* The share of the oldest request's remaining time within which the release tries to end. */
-static constexpr double TIME_LEFT_USED = 0.75;
+static constexpr double TIME_LEFT_USED = 0.7;
 
 /* A service that was timing out still works through its own queue, and a backlog that left as fast
  * as it came would keep it from catching up. */
@@ -139,13 +144,15 @@ void backlog_leave(struct backlog *backlog, struct waiter *waiter)
 
 void backlog_note_success(struct backlog *backlog, const struct waiter *waiter, instant now)
 {
-    if (waiter->state != WAITER_RELEASED)
+    auto release = &backlog->release;
+    if (waiter->state != WAITER_RELEASED || release->is_wary)
         return;
     duration taken = now - waiter->released_at;
-    backlog->release.best_answer = least(backlog->release.best_answer, taken);
-    if (!backlog->release.is_wary &&
-        taken <= PROMPT_WITHIN * backlog->release.best_answer + CATCH_UP)
-        backlog->release.window++;
+    release->best_answer = least(release->best_answer, taken);
+    /* A window that grew while it was not full would be too wide to notice a pause. */
+    if (taken <= PROMPT_WITHIN * release->best_answer + CATCH_UP &&
+        release->unanswered >= release->window)
+        release->window++;
 }
 
 static void start_release(struct backlog *backlog, instant now)
@@ -189,7 +196,12 @@ duration backlog_time_to_clear(const struct backlog *backlog)
 static instant release_due(const struct backlog *backlog)
 {
     auto release = &backlog->release;
-    duration span = release->unanswered < release->window ? release->shortest : release->longest;
+    duration span = release->longest;
+    if (release->unanswered < release->window) {
+        duration when_busy = (duration)((double)release->shortest * (TOP_SPEED / BUSY_SPEED));
+        duration unbunched = least(when_busy, release->count * BUNCHING_GAP);
+        span = least(span, greatest(release->shortest, unbunched));
+    }
     return greatest(release->began, release->last + span / release->count);
 }
 

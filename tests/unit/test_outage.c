@@ -224,14 +224,32 @@ END_TEST
 
 START_TEST(prompt_answers_speed_the_release_which_goes_oldest_first)
 {
-    rig_start(1);
-    struct call *calls = queue_behind_closed_port(100);
-    instant closed = recover_after(2 * SECOND);
-    ck_assert_int_eq(ask(begin("POST")).action, STEP_SEND);
-    for (int i = 0; i < 100; i++) {
-        ck_assert(ends(play(&calls[i], status(200)), ANSWER_RESPONSE, STOP_NONE));
-        ck_assert_int_eq(rig.now, closed + i * (closed / 250));
+    const struct {
+        int count, in_outages_length;
+    } quiet_and_busy[] = {{20, 50}, {400, 800}};
+    for (int each = 0; each < 2; each++) {
+        auto pace = quiet_and_busy[each];
+        rig_start(1);
+        struct call *calls = queue_behind_closed_port(pace.count);
+        instant closed = recover_after(2 * SECOND);
+        ck_assert_int_eq(ask(begin("POST")).action, STEP_SEND);
+        for (int i = 0; i < pace.count; i++) {
+            ck_assert(ends(play(&calls[i], status(200)), ANSWER_RESPONSE, STOP_NONE));
+            ck_assert_int_eq(rig.now, closed + i * (closed / pace.in_outages_length));
+        }
     }
+}
+END_TEST
+
+START_TEST(the_release_slows_at_once_when_a_prompt_service_pauses)
+{
+    rig_start(1);
+    struct call *calls = queue_behind_closed_port(400);
+    instant closed = recover_after(2 * SECOND);
+    for (int i = 0; i < 200; i++)
+        ck_assert(ends(play(&calls[i], status(200)), ANSWER_RESPONSE, STOP_NONE));
+    pass(100 * MS);
+    ck_assert_int_eq(rig.woken_at[204] - rig.woken_at[203], closed / 400);
 }
 END_TEST
 
@@ -242,7 +260,7 @@ START_TEST(a_silent_service_gets_the_backlog_as_fast_as_it_came)
     instant closed = recover_after(SECOND);
     pass(2 * SECOND);
     for (int i = 1; i < 500; i++)
-        ck_assert_int_eq(rig.woken_at[i] - rig.woken_at[i - 1], closed / (i < 4 ? 1250 : 500));
+        ck_assert_int_eq(rig.woken_at[i] - rig.woken_at[i - 1], closed / (i < 4 ? 1000 : 500));
 }
 END_TEST
 
@@ -390,6 +408,7 @@ SUITE("outage", only_failures_in_a_row_open_the_breaker,
       a_port_that_stays_closed_gives_unavailable_and_then_one_try_each,
       the_deadline_holds_while_waiting, with_no_max_wait_a_refusal_is_answered_at_once,
       prompt_answers_speed_the_release_which_goes_oldest_first,
+      the_release_slows_at_once_when_a_prompt_service_pauses,
       a_silent_service_gets_the_backlog_as_fast_as_it_came,
       the_release_hurries_to_meet_the_deadline, a_second_restart_starts_its_own_clock,
       auto_waits_long_only_for_what_looks_like_a_restart, calls_past_the_limit_do_not_wait,
