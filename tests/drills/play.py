@@ -1,8 +1,11 @@
 """Plays scenarios through proxies, several at once, each with its own ports and driver process."""
 
 import asyncio
+import fcntl
 import gc
 import multiprocessing
+import os
+import resource
 import signal
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -21,6 +24,7 @@ from .service import READY_PATH, Service
 from .traffic import Traffic
 
 PATIENCE_SECONDS = 35  # past every proxy's own limit of 30 s
+DESCRIPTORS = 32768
 STAGGER_SECONDS = 2  # so that the bursts of plays side by side do not coincide
 
 
@@ -90,6 +94,9 @@ def prepare_driver():
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.disable()  # a collection would make it late
+    # So would each doubling of its table of descriptors, once it has a second thread.
+    highest = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], DESCRIPTORS) - 1
+    os.close(fcntl.fcntl(0, fcntl.F_DUPFD, highest))
 
 
 def start_proxies(play, stack):
