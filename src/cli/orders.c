@@ -27,6 +27,15 @@ static int give(int fd, enum order order, duration patience)
     return answer[0];
 }
 
+/* A reload may wait for any upstream's names. */
+static duration longest_connect_timeout(const struct settings *settings)
+{
+    duration longest = 0;
+    for (size_t i = 0; i < settings->upstream_count; i++)
+        longest = greatest(longest, settings->upstreams[i].upstream.connect_timeout);
+    return longest;
+}
+
 /* Bad settings must not stop a drain, and in a reload they are the running process's to judge. So
  * their errors show only if no process is found. */
 static int find_and_give(const struct settings_sources *sources, enum order order)
@@ -39,7 +48,7 @@ static int find_and_give(const struct settings_sources *sources, enum order orde
     int fd = control_connect(control_keys_of(sources, settings));
     if (fd >= 0) {
         bool resolves = order == ORDER_RELOAD && settings != nullptr;
-        status = give(fd, order, PATIENCE + (resolves ? settings->upstream.connect_timeout : 0));
+        status = give(fd, order, PATIENCE + (resolves ? longest_connect_timeout(settings) : 0));
         close(fd);
     } else if (settings == nullptr) {
         fwrite(errors.data, 1, errors.length, stderr);

@@ -118,7 +118,8 @@ static void apply(struct loading *loading, const struct rule *rule)
     const struct settings *settings = loading->settings;
     size_t count = settings->route_count + settings->upstream_count;
     enum : uint8_t { UNUSED, IDLE, NEEDED } *verdicts = must_zeroed(count * sizeof *verdicts);
-    bool default_leads_nowhere = settings->upstream.url.count == 0 && settings->upstream_count > 1;
+    bool default_leads_nowhere =
+        settings->upstreams[0].upstream.url.count == 0 && settings->upstream_count > 1;
     for (size_t route = default_leads_nowhere ? 1 : 0; route < settings->route_count; route++) {
         const struct policy *policy = &settings->routes[route].policy;
         struct use use = {settings, &settings->upstreams[settings->routes[route].upstream], policy,

@@ -47,7 +47,4 @@ void loading_inherit(struct settings *settings)
                 slot_of(settings, 0, ID_limits_idle_timeout));
         follow_base(settings, route);
     }
-    settings->upstream = settings->upstreams[0].upstream;
-    settings->budget = settings->upstreams[0].budget;
-    settings->breaker = settings->upstreams[0].breaker;
 }

@@ -57,10 +57,6 @@ struct settings {
         bool http2;
         char *cert_file, *key_file, *client_ca_file;
     } listen;
-    /* These three are copies from the default upstream. */
-    struct upstream_rules upstream;
-    struct budget_rules budget;
-    struct breaker_rules breaker;
     struct limits {
         size_t max_head, max_replay;
         size_t max_buffered; /* SIZE_MAX: auto */

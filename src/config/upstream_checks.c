@@ -137,7 +137,7 @@ void loading_check_connections(struct loading *loading, bool needs_upstream)
         if (needs_upstream)
             check_url(loading, upstream);
     }
-    if (needs_upstream && settings->upstream.url.count == 0 &&
+    if (needs_upstream && settings->upstreams[0].upstream.url.count == 0 &&
         !slot_of(settings, 0, ID_upstream_url).origin->wrong)
         check_default_is_not_needed(loading);
     if (needs_upstream)

@@ -107,12 +107,16 @@ void configuration_resolve(struct configuration *configuration, struct dns_resol
     }
 }
 
-bool configuration_is_resolved(const struct configuration *configuration)
+duration configuration_patience(const struct configuration *configuration, duration waited)
 {
-    VECTOR_EACH(name, &configuration->names)
-        if (!dns_name_is_settled(*name))
-            return false;
-    return true;
+    struct dns_name **name = configuration->names.items;
+    for (size_t upstream = 0; upstream < configuration->settings->upstream_count; upstream++) {
+        const struct upstream_rules *rules = &configuration->settings->upstreams[upstream].upstream;
+        for (size_t i = 0; i < rules->url.count; i++, name++)
+            if (rules->connect_timeout > waited && !dns_name_is_settled(*name))
+                return rules->connect_timeout;
+    }
+    return 0;
 }
 
 struct configuration *configuration_hold(struct configuration *configuration)

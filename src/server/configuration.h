@@ -30,7 +30,10 @@ struct configuration {
 
 /* Starts to look up its names. */
 void configuration_resolve(struct configuration *configuration, struct dns_resolver *resolver);
-bool configuration_is_resolved(const struct configuration *configuration);
+
+/* Each name is awaited for its upstream's connect_timeout. Returns that of one which is still
+ * awaited after `waited`, or 0 if none is. */
+duration configuration_patience(const struct configuration *configuration, duration waited);
 
 struct configuration *configuration_hold(struct configuration *configuration);
 void configuration_release(struct configuration *configuration); /* takes nullptr */

@@ -66,8 +66,11 @@ static void publish(struct updater *updater, struct configuration *configuration
 static bool finish_reload(struct updater *updater)
 {
     struct configuration *pending = updater->pending;
-    if (pending == nullptr || (!configuration_is_resolved(pending) &&
-                               timer_wait_until(&updater->timer, updater->pending_until)))
+    if (pending == nullptr)
+        return false;
+    instant since = updater->pending_since;
+    duration patience = configuration_patience(pending, updater->timer.loop->now - since);
+    if (timer_wait_until(&updater->timer, since + patience))
         return false;
     updater->pending = nullptr;
     updater->reloads++;
@@ -104,12 +107,6 @@ static void on_addresses_changed(void *owner)
     inbox_post(&((struct updater *)owner)->inbox, (struct message){.kind = MESSAGE_ADDRESSES});
 }
 
-static instant resolve(struct updater *updater, struct configuration *configuration)
-{
-    configuration_resolve(configuration, updater->resolver);
-    return instant_after(clock_now(), configuration->settings->upstream.connect_timeout);
-}
-
 static void renew_certificates(void *owner)
 {
     struct updater *updater = owner;
@@ -136,8 +133,8 @@ bool updater_open(struct updater *updater, const struct settings_sources *source
     timer_open(&updater->timer, loop, (struct waker){on_timer, updater});
     timer_open(&updater->renewal_timer, loop, (struct waker){renew_certificates, updater});
     updater->resolver = dns_resolver_new(on_addresses_changed, updater);
-    for (instant until = resolve(updater, first);
-         !configuration_is_resolved(first) && clock_now() < until;)
+    configuration_resolve(first, updater->resolver);
+    for (instant since = clock_now(); configuration_patience(first, clock_now() - since) > 0;)
         poll(nullptr, 0, 1);
     apply_shared_settings(updater, first->settings);
     updater->current = snapshot_new(first, shared);
@@ -155,7 +152,8 @@ bool updater_reload(struct updater *updater)
         return false;
     }
     settings_name_restarts(updater->first->settings, loaded->settings);
-    updater->pending_until = resolve(updater, loaded);
+    configuration_resolve(loaded, updater->resolver);
+    updater->pending_since = updater->timer.loop->now = clock_now();
     configuration_release(updater->pending);
     updater->pending = loaded;
     finish_reload(updater);

@@ -16,14 +16,14 @@ struct updater {
     struct waker reloaded;         /* the owner sets it */
     struct configuration *first;   /* its addresses and workers hold until a restart */
     struct configuration *pending; /* loaded, and waiting for its names */
-    instant pending_until;
+    instant pending_since;
     struct snapshot *current;
     uint64_t serial, reloads, failed_reloads;
     bool has_stopped, has_ended_waiting;
 };
 
-/* Takes over the configuration, and waits up to connect_timeout for its names. False, with errno,
- * if descriptors have run out. */
+/* Takes over the configuration, and waits for its names. False, with errno, if
+ * descriptors have run out. */
 [[nodiscard]] bool updater_open(struct updater *updater, const struct settings_sources *sources,
                                 struct configuration *first, struct shared *shared,
                                 struct loop *loop);

@@ -235,3 +235,29 @@ def test_reloading_and_stopping_with_look_ups_in_flight(start_named, dns):
     catch_up(sidecar)
     sidecar.signal(signal.SIGTERM)
     assert sidecar.wait() == 0
+
+
+def named_upstream(host, port, timeout, default_timeout):
+    return (f"[upstream]\nconnect_timeout = {default_timeout}\n"
+            f"[upstream api]\nurl = http://{host}:{port}\nconnect_timeout = {timeout}\n"
+            "[route api]\npath = /\nupstream = api\n")
+
+
+def test_a_start_and_a_reload_wait_for_a_name_by_its_own_upstreams_timeout(start_named, dns,
+                                                                           upstream, elsewhere):
+    dns.names["next.test"] = [THERE]
+    dns.delays = {NAME: 0.3, "next.test": 0.3}
+    sidecar = start_named(to=None, ini=named_upstream(NAME, upstream.port, "9s", "1ms"),
+                          rules="options timeout:9\n")
+    assert endpoints(sidecar) == {upstream.url}
+    assert reload(sidecar, named_upstream("next.test", upstream.port, "9s", "1ms"))
+    assert endpoints(sidecar) == {elsewhere.url}
+
+
+def test_the_default_timeout_does_not_prolong_the_wait_for_another_upstreams_name(start_named, dns,
+                                                                                  upstream):
+    dns.faults = {A: SILENCE, AAAA: SILENCE}
+    sidecar = start_named(to=None, ini=named_upstream(NAME, upstream.port, "1ms", "1h"),
+                          rules="options timeout:30\n")
+    assert reload(sidecar, named_upstream("next.test", upstream.port, "1ms", "1h"))
+    assert "cannot resolve" not in sidecar.stderr

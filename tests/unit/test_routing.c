@@ -105,8 +105,8 @@ START_TEST(a_route_knows_its_upstream_by_index)
     const struct upstream_settings *upstream =
         &settings->upstreams[settings->routes[route].upstream];
     ck_assert_str_eq(upstream->name, "a");
-    ck_assert(upstream->budget.ratio == 0.5 && settings->budget.ratio == 0.5);
-    ck_assert(settings->upstream_count == 2 && settings->upstream.url.count == 0);
+    ck_assert(upstream->budget.ratio == 0.5 && settings->upstreams[0].budget.ratio == 0.5);
+    ck_assert(settings->upstream_count == 2 && settings->upstreams[0].upstream.url.count == 0);
     settings_free(settings);
 }
 END_TEST

@@ -40,13 +40,13 @@ START_TEST(words_become_the_values_that_the_policy_expects)
              "backoff.jitter=none", "log.access=all", "upstream.x_forwarded=no",
              "upstream.host_header=upstream");
     const struct policy *policy = &settings->routes[0].policy;
-    ck_assert(settings->budget.ratio < 0);
-    ck_assert(settings->breaker.failures == 0 && settings->listen.workers == 0);
+    ck_assert(settings->upstreams[0].budget.ratio < 0);
+    ck_assert(settings->upstreams[0].breaker.failures == 0 && settings->listen.workers == 0);
     ck_assert(policy->retry.attempt_timeout == NEVER && policy->hedge.after.fixed == NEVER);
     ck_assert_double_eq(policy->hedge.after.percentile, 99.9);
     ck_assert(policy->backoff.jitter == JITTER_NONE && settings->log.access == ACCESS_ALL);
-    ck_assert(settings->upstream.x_forwarded == X_FORWARDED_OFF);
-    ck_assert(settings->upstream.host_header == HOST_HEADER_UPSTREAM);
+    ck_assert(settings->upstreams[0].upstream.x_forwarded == X_FORWARDED_OFF);
+    ck_assert(settings->upstreams[0].upstream.host_header == HOST_HEADER_UPSTREAM);
     ck_assert(settings->admin.address.kind == ADDRESS_OFF);
     settings_free(settings);
 }
@@ -64,9 +64,9 @@ START_TEST(a_url_is_taken_apart)
                     {"/run/App.sock", "localhost", 0, false}};
     struct settings *settings =
         LOAD("upstream.url=HTTP://A.test/, https://[0::1]:443,https://b:80, unix:/run/App.sock");
-    ck_assert_uint_eq(settings->upstream.url.count, COUNT_OF(expected));
+    ck_assert_uint_eq(settings->upstreams[0].upstream.url.count, COUNT_OF(expected));
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
-        const struct endpoint *endpoint = &settings->upstream.url.items[i];
+        const struct endpoint *endpoint = &settings->upstreams[0].upstream.url.items[i];
         ck_assert_str_eq(endpoint->address.host, expected[i].host);
         ck_assert_str_eq(endpoint->authority, expected[i].authority);
         ck_assert(endpoint->address.port == expected[i].port && endpoint->tls == expected[i].tls);
