@@ -8,6 +8,7 @@
 
 struct route_metrics {
     char *name, *upstream;
+    struct buffer labels;
     struct route_metrics *next;
     /* Each is made by its worker at the first request, so that an idle route costs little. */
     struct counts *_Atomic by_worker[];
@@ -47,6 +48,7 @@ void metrics_free(struct metrics *metrics)
             counts_free(route->by_worker[i]);
         free(route->name);
         free(route->upstream);
+        buffer_free(&route->labels);
         free(route);
     }
     free(metrics);
@@ -62,6 +64,7 @@ struct route_metrics *metrics_route(struct metrics *metrics, const char *name, c
         must_zeroed(sizeof *route + (size_t)metrics->workers * sizeof(struct counts *));
     route->name = must(strdup(name));
     route->upstream = must(strdup(upstream));
+    metrics_page_add_route_labels(&route->labels, name, upstream);
     must(tsearch(route, &metrics->by_name, compare_names));
     *metrics->end = route;
     metrics->end = &route->next;
@@ -104,7 +107,7 @@ void metrics_write(struct metrics *metrics, const struct readings *readings, str
     for (const struct route_metrics *route = metrics->first; route != nullptr;
          route = route->next) {
         routes[count++] =
-            (struct route_reading){route->name, route->upstream, sum_of_workers(metrics, route)};
+            (struct route_reading){buffer_text(&route->labels), sum_of_workers(metrics, route)};
     }
     metrics_page_add_routes(page, routes, count);
     metrics_page_add_readings(page, readings);

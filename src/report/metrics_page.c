@@ -21,16 +21,26 @@ static void add_heading(struct buffer *page, const char *name, const char *type,
     buffer_printf(page, "# HELP retryd_%s %s\n# TYPE retryd_%s %s\n", name, help, name, type);
 }
 
-static void begin_sample(struct buffer *page, const char *name, const char *suffix,
-                         const char *label, const char *value)
+static void add_name(struct buffer *page, const char *name, const char *suffix)
 {
     buffer_add(page, TEXT("retryd_"));
     buffer_add(page, text_of(name));
     buffer_add(page, text_of(suffix));
+}
+
+static void add_first_label(struct buffer *page, const char *label, const char *value)
+{
     buffer_add(page, TEXT("{"));
     buffer_add(page, text_of(label));
     buffer_add(page, TEXT("="));
     escape_label(page, text_of(value));
+}
+
+static void begin_sample(struct buffer *page, const char *name, const char *label,
+                         const char *value)
+{
+    add_name(page, name, "");
+    add_first_label(page, label, value);
 }
 
 static void add_upstream_label(struct buffer *page, const char *upstream)
@@ -39,11 +49,17 @@ static void add_upstream_label(struct buffer *page, const char *upstream)
     escape_label(page, text_of(upstream));
 }
 
+void metrics_page_add_route_labels(struct buffer *labels, const char *route, const char *upstream)
+{
+    add_first_label(labels, "route", route);
+    add_upstream_label(labels, upstream);
+}
+
 static void begin_route_sample(struct buffer *page, const char *name, const char *suffix,
                                const struct route_reading *route)
 {
-    begin_sample(page, name, suffix, "route", route->name);
-    add_upstream_label(page, route->upstream);
+    add_name(page, name, suffix);
+    buffer_add(page, route->labels);
 }
 
 static void end_sample(struct buffer *page, uint64_t value)
@@ -152,13 +168,19 @@ static void print_grpc_code(int code, struct buffer *out)
     buffer_add(out, text_of(grpc_code_name(code)));
 }
 
+/* In seconds. By hand because printf would be a third of a scrape's cost. */
 static void print_bound(int bucket, struct buffer *out)
 {
     duration bound = counts_latency_bound(bucket);
-    if (bound == NEVER)
+    if (bound == NEVER) {
         buffer_add(out, TEXT("+Inf"));
-    else
-        buffer_printf(out, "%g", (double)bound / SECOND);
+        return;
+    }
+    buffer_add_number(out, (uint64_t)(bound / SECOND));
+    if (bound % SECOND > 0)
+        buffer_add(out, TEXT("."));
+    for (duration rest = bound % SECOND; rest > 0; rest = rest * 10 % SECOND)
+        *buffer_extend(out, 1) = (char)('0' + rest * 10 / SECOND);
 }
 
 static const struct family families[] = {
@@ -229,7 +251,7 @@ static void add_plain(struct buffer *page, const char *name, const char *type, c
 static void add_labelled(struct buffer *page, const char *name, const char *label, const char *key,
                          uint64_t value)
 {
-    begin_sample(page, name, "", label, key);
+    begin_sample(page, name, label, key);
     end_sample(page, value);
 }
 
@@ -239,7 +261,7 @@ static void add_upstreams(struct buffer *page, const struct readings *readings)
     add_heading(page, "budget_tokens", "gauge",
                 "Retries and hedges that the budget would grant now.");
     for (size_t i = 0; i < readings->upstream_count; i++) {
-        begin_sample(page, "budget_tokens", "", "upstream", upstreams[i].name);
+        begin_sample(page, "budget_tokens", "upstream", upstreams[i].name);
         if (isinf(upstreams[i].tokens_left))
             buffer_add(page, TEXT("} +Inf\n"));
         else
@@ -247,7 +269,7 @@ static void add_upstreams(struct buffer *page, const struct readings *readings)
     }
     add_heading(page, "breaker_state", "gauge", "0: closed; 1: failing; 2: unreachable.");
     for (size_t i = 0; i < readings->endpoint_count; i++) {
-        begin_sample(page, "breaker_state", "", "address", readings->endpoints[i].name);
+        begin_sample(page, "breaker_state", "address", readings->endpoints[i].name);
         add_upstream_label(page, readings->endpoints[i].upstream);
         end_sample(page, readings->endpoints[i].state);
     }

@@ -6,9 +6,12 @@
 #include "report/metrics.h"
 
 struct route_reading {
-    const char *name, *upstream;
+    struct text labels;
     struct counts *counts; /* nullptr: it has had no request */
 };
+
+/* Those of a route_reading, which each of its dozens of samples repeats. */
+void metrics_page_add_route_labels(struct buffer *labels, const char *route, const char *upstream);
 
 void metrics_page_add_routes(struct buffer *page, const struct route_reading *routes, size_t count);
 void metrics_page_add_readings(struct buffer *page, const struct readings *readings);
