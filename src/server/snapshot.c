@@ -31,22 +31,25 @@ static char *name_of(const struct dial_target *target)
     return name.data;
 }
 
-/* Two URLs may lead to one address. */
+/* Two URLs may lead to one address. Those before this one gave the upstream `earlier` endpoints. */
 static void add_destination(struct routing *routing, struct upstream *upstream,
-                            struct destination destination)
+                            const struct destination *destination, size_t earlier)
 {
-    destination.name = name_of(&destination.target);
-    size_t count = routing->destinations.count;
-    bool is_wanted = upstream->plan.endpoint_count < ENDPOINTS_MAX;
-    for (size_t i = count - (size_t)upstream->plan.endpoint_count; i < count; i++)
-        is_wanted &= strcmp(routing->destinations.items[i].name, destination.name) != 0;
-    if (!is_wanted) {
-        free(destination.name);
+    if (upstream->plan.endpoint_count == ENDPOINTS_MAX)
         return;
+    char *name = name_of(&destination->target);
+    size_t first = routing->destinations.count - (size_t)upstream->plan.endpoint_count;
+    for (size_t i = first; i < first + earlier; i++) {
+        if (strcmp(routing->destinations.items[i].name, name) == 0) {
+            free(name);
+            return;
+        }
     }
-    destination.breaker = gate_endpoint(upstream->plan.gate, destination.name);
+    struct destination *added = VECTOR_ADD(&routing->destinations);
+    *added = *destination;
+    added->name = name;
+    added->breaker = gate_endpoint(upstream->plan.gate, name);
     upstream->plan.endpoint_count++;
-    *VECTOR_ADD(&routing->destinations) = destination;
 }
 
 /* One for each address of the preferred family, each with some of the other family to fall back on.
@@ -56,13 +59,14 @@ static void add_destinations(struct routing *routing, struct upstream *upstream,
 {
     struct socket_addresses found = {};
     dns_name_addresses(destination.dns, &found);
+    size_t earlier = (size_t)upstream->plan.endpoint_count;
     size_t preferred = 0;
     while (preferred < found.count &&
            found.items[preferred].any.sa_family == found.items[0].any.sa_family)
         preferred++;
     size_t others = found.count - preferred;
     if (preferred == 0)
-        add_destination(routing, upstream, destination);
+        add_destination(routing, upstream, &destination, earlier);
     struct dial_target *target = &destination.target;
     for (size_t i = 0; i < preferred; i++) {
         target->addresses[0] = found.items[i];
@@ -71,24 +75,24 @@ static void add_destinations(struct routing *routing, struct upstream *upstream,
              target->address_count++)
             target->addresses[target->address_count] =
                 found.items[preferred + (i + target->address_count - 1) % others];
-        add_destination(routing, upstream, destination);
+        add_destination(routing, upstream, &destination, earlier);
     }
     VECTOR_FREE(&found);
 }
 
-static void add_upstreams(struct snapshot *snapshot, struct upstream_states *states)
+/* `chosen` has the state of each of the settings' upstreams. */
+static void add_upstreams(struct snapshot *snapshot, struct upstream_states *states,
+                          struct upstream_state *const *chosen)
 {
     struct routing *routing = &snapshot->routing;
     const struct configuration *configuration = snapshot->configuration;
     const struct settings *settings = routing->settings;
-    for (size_t i = 0; i < settings->upstream_count; i++)
-        upstream_state_for(states, &settings->upstreams[i]);
     routing->upstream_count = states->all.count;
     routing->upstreams = must_zeroed(states->all.count * sizeof *routing->upstreams);
     struct dns_name **names = configuration->names.items;
     size_t in_use = 0;
     for (size_t i = 0; i < settings->upstream_count; i++) {
-        struct upstream_state *state = upstream_state_for(states, &settings->upstreams[i]);
+        struct upstream_state *state = chosen[i];
         const struct upstream_rules *rules = &settings->upstreams[i].upstream;
         const struct credentials *tls =
             &configuration->credentials.items[configuration->upstream_credentials.items[i]];
@@ -121,21 +125,20 @@ static void bind_destinations(struct snapshot *snapshot)
     }
 }
 
-static void bind_routes(struct routing *routing, struct shared *shared)
+static void bind_routes(struct routing *routing, struct metrics *metrics,
+                        struct upstream_state *const *chosen)
 {
     const struct settings *settings = routing->settings;
     routing->routes = must(calloc(settings->route_count, sizeof *routing->routes));
     for (size_t i = 0; i < settings->route_count; i++) {
         const struct route *route = &settings->routes[i];
-        const struct upstream_state *state =
-            upstream_state_for(&shared->upstreams, &settings->upstreams[route->upstream]);
+        const struct upstream_state *state = chosen[route->upstream];
         const struct upstream *upstream = &routing->upstreams[state->number];
         struct plan plan = upstream->plan;
         plan.policy = &route->policy;
         plan.answer_times = gate_route(state->gate, route->name);
-        routing->routes[i] =
-            (struct bound_route){route->name, route->idle_timeout, plan, upstream,
-                                 metrics_route(shared->metrics, route->name, state->name)};
+        routing->routes[i] = (struct bound_route){route->name, route->idle_timeout, plan, upstream,
+                                                  metrics_route(metrics, route->name, state->name)};
     }
 }
 
@@ -151,9 +154,15 @@ struct snapshot *snapshot_new(struct configuration *configuration, struct shared
         .routing = {.settings = configuration->settings, .release = release_routing},
         .configuration = configuration_hold(configuration),
         .holders = 1};
-    add_upstreams(snapshot, &shared->upstreams);
+    const struct settings *settings = configuration->settings;
+    struct upstream_state **chosen =
+        must(calloc(settings->upstream_count, sizeof(struct upstream_state *)));
+    for (size_t i = 0; i < settings->upstream_count; i++)
+        chosen[i] = upstream_state_for(&shared->upstreams, &settings->upstreams[i]);
+    add_upstreams(snapshot, &shared->upstreams, chosen);
     bind_destinations(snapshot);
-    bind_routes(&snapshot->routing, shared);
+    bind_routes(&snapshot->routing, shared->metrics, chosen);
+    free(chosen);
     return snapshot;
 }
 
