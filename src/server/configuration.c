@@ -1,6 +1,8 @@
 #include "server/configuration.h"
 
+#include "base/arena.h"
 #include "base/memory.h"
+#include "base/name_map.h"
 #include "net/tls/context.h"
 
 static bool has_tls_endpoint(const struct endpoint_list *endpoints)
@@ -11,8 +13,15 @@ static bool has_tls_endpoint(const struct endpoint_list *endpoints)
     return false;
 }
 
-/* Upstreams with the same settings share a context. Returns its index. */
-static size_t add_upstream_credentials(struct configuration *configuration, size_t upstream)
+/* Upstreams with the same settings share a context. */
+struct shared_contexts {
+    struct name_map indexes; /* into the credentials */
+    struct arena keys;
+};
+
+/* Returns their index. */
+static size_t add_upstream_credentials(struct configuration *configuration, size_t upstream,
+                                       struct shared_contexts *known)
 {
     const struct upstream_settings *settings = &configuration->settings->upstreams[upstream];
     const struct upstream_rules *rules = &settings->upstream;
@@ -23,16 +32,18 @@ static size_t add_upstream_credentials(struct configuration *configuration, size
         .ca_file = rules->ca_file,
         .server_name = rules->server_name,
         .upstream = upstream > 0 ? settings->name : nullptr};
-    for (size_t i = LISTENER_CREDENTIALS + 1; i < configuration->credentials.count; i++) {
-        const struct credentials *each = &configuration->credentials.items[i];
-        if (each->use == wanted.use && strcmp(each->server_name, wanted.server_name) == 0 &&
-            strcmp(each->ca_file, wanted.ca_file) == 0 &&
-            strcmp(each->cert_file, wanted.cert_file) == 0 &&
-            strcmp(each->key_file, wanted.key_file) == 0)
-            return i;
+    struct buffer key = {}; /* no value holds a line break */
+    buffer_printf(&key, "%s\n%s\n%s\n%s", wanted.server_name, wanted.ca_file, wanted.cert_file,
+                  wanted.key_file);
+    size_t index = name_map_find(&known->indexes, wanted.use, buffer_text(&key));
+    if (index == 0) {
+        index = configuration->credentials.count;
+        *VECTOR_ADD(&configuration->credentials) = wanted;
+        name_map_add(&known->indexes, wanted.use,
+                     text_of(arena_string(&known->keys, buffer_text(&key))), (uint32_t)index);
     }
-    *VECTOR_ADD(&configuration->credentials) = wanted;
-    return configuration->credentials.count - 1;
+    buffer_free(&key);
+    return index;
 }
 
 /* Every file that the settings name. Loading and renewal both go by this list. */
@@ -45,9 +56,12 @@ static void list_credentials(struct configuration *configuration)
         .key_file = settings->listen.key_file,
         .ca_file = settings->listen.client_ca_file,
         .offers_http2 = settings->listen.http2};
+    struct shared_contexts known = {};
     for (size_t i = 0; i < settings->upstream_count; i++)
         *VECTOR_ADD(&configuration->upstream_credentials) =
-            add_upstream_credentials(configuration, i);
+            add_upstream_credentials(configuration, i, &known);
+    name_map_free(&known.indexes);
+    arena_free(&known.keys);
 }
 
 struct configuration *configuration_new(struct settings *settings, uint64_t serial)
@@ -60,8 +74,7 @@ struct configuration *configuration_new(struct settings *settings, uint64_t seri
     bool is_loaded = true;
     const struct tls_context *system_trust = nullptr;
     VECTOR_EACH(credentials, &configuration->credentials) {
-        bool trusts_system =
-            credentials->use == CREDENTIALS_FOR_UPSTREAM && credentials->ca_file[0] == '\0';
+        bool trusts_system = credentials_trust_system(credentials);
         is_loaded &= credentials_load(credentials, serial, trusts_system ? system_trust : nullptr);
         if (trusts_system && system_trust == nullptr)
             system_trust = credentials->context;

@@ -87,13 +87,13 @@ struct control *control_new(struct loop *loop, int socket, struct control_handle
     return control;
 }
 
-void control_finish(struct control *control, enum order order, int status, const char *line)
+void control_finish(struct control *control, enum order order, int status, struct text lines)
 {
     struct caller *next = nullptr;
     for (struct caller *caller = LIST_FIRST(&control->callers); caller != nullptr; caller = next) {
         next = LIST_NEXT(caller, link);
         if (caller->awaited == order) {
-            buffer_printf(&caller->answer, "retryd: %s\n", line);
+            buffer_add(&caller->answer, lines);
             answer(caller, status);
         }
     }

@@ -22,7 +22,7 @@ struct control_handler {
 struct control *control_new(struct loop *loop, int socket, struct control_handler handler);
 
 /* Answers those whose order was put off. */
-void control_finish(struct control *control, enum order order, int status, const char *line);
+void control_finish(struct control *control, enum order order, int status, struct text lines);
 
 /* Gives up the name, so that commands find the process that follows this one. */
 void control_stop(struct control *control);

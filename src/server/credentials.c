@@ -59,6 +59,11 @@ bool credentials_load(struct credentials *credentials, uint64_t serial,
     return credentials->context != nullptr;
 }
 
+bool credentials_trust_system(const struct credentials *credentials)
+{
+    return credentials->use == CREDENTIALS_FOR_UPSTREAM && credentials->ca_file[0] == '\0';
+}
+
 bool credentials_have_files(const struct credentials *credentials)
 {
     return credentials->use != CREDENTIALS_UNUSED &&
@@ -77,7 +82,8 @@ bool credentials_renew(struct credentials *credentials, struct credentials *rene
         (credentials_are_stale(credentials) && now < credentials->retry_at))
         return false;
     *renewed = *credentials;
-    if (credentials_load(renewed, serial, nullptr))
+    bool keeps_roots = credentials_trust_system(credentials);
+    if (credentials_load(renewed, serial, keeps_roots ? credentials->context : nullptr))
         return true;
     message("renewal failed: the old certificates stay in force");
     credentials->refused = credentials->seen;

@@ -25,6 +25,7 @@ struct credentials {
 [[nodiscard]] bool credentials_load(struct credentials *credentials, uint64_t serial,
                                     const struct tls_context *sibling);
 
+bool credentials_trust_system(const struct credentials *credentials);
 bool credentials_have_files(const struct credentials *credentials);
 
 /* Takes one look at the files. If they have changed, have rested since the last look and can be

@@ -16,6 +16,7 @@ struct message {
         MESSAGE_STOP_ACCEPTING,
         MESSAGE_STOP,
         MESSAGE_ADDRESSES, /* of some name have changed */
+        MESSAGE_LOADED,
     } kind;
     union {
         uint64_t ticket;

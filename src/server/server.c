@@ -47,21 +47,19 @@ static bool is_ready(void *owner)
     return !is_stopping(server) && !server->updater.has_ended_waiting;
 }
 
-static void on_reloaded(void *owner)
+static void on_reload_ended(void *owner, bool took_effect, struct text lines)
 {
     struct server *server = owner;
     if (!is_stopping(server))
         systemd_notify("READY=1");
-    control_finish(server->control, ORDER_RELOAD, EXIT_SUCCESS, "reloaded the settings");
+    control_finish(server->control, ORDER_RELOAD, took_effect ? EXIT_SUCCESS : EXIT_BAD_SETTINGS,
+                   lines);
 }
 
-static int reload(struct server *server)
+static void reload(struct server *server)
 {
     systemd_notify("RELOADING=1");
-    if (updater_reload(&server->updater))
-        return server->updater.pending != nullptr ? CONTROL_LATER : EXIT_SUCCESS;
-    systemd_notify("READY=1");
-    return EXIT_BAD_SETTINGS;
+    updater_reload(&server->updater);
 }
 
 static int obey(void *owner, enum order order)
@@ -71,8 +69,10 @@ static int obey(void *owner, enum order order)
         message("it is already stopping");
         return order == ORDER_DRAIN ? EXIT_SUCCESS : EXIT_FAILURE;
     }
-    if (order == ORDER_RELOAD)
-        return reload(server);
+    if (order == ORDER_RELOAD) {
+        reload(server);
+        return CONTROL_LATER;
+    }
     message("moving clients off");
     updater_end_waiting(&server->updater);
     drain_move_off(&server->drain);
@@ -82,7 +82,7 @@ static int obey(void *owner, enum order order)
 static void on_moved_off(void *owner)
 {
     control_finish(((struct server *)owner)->control, ORDER_DRAIN, EXIT_SUCCESS,
-                   "no idle client is left");
+                   TEXT("retryd: no idle client is left\n"));
 }
 
 static void on_drained(void *owner)
@@ -160,7 +160,7 @@ static void take_control(struct server *server, const struct sockets *sockets)
     }
     drain_open(&server->drain, loop, &server->shared, (struct waker){on_moved_off, server},
                (struct waker){on_drained, server});
-    server->updater.reloaded = (struct waker){on_reloaded, server};
+    server->updater.handler = (struct reload_handler){on_reload_ended, server};
     server->control = control_new(loop, sockets->control, (struct control_handler){obey, server});
     if (sockets->admin >= 0)
         server->admin =

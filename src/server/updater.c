@@ -8,6 +8,8 @@
 
 static constexpr size_t MAX_BUFFERED_AUTO = 256 * 1024 * 1024;
 static constexpr duration RENEWAL_GAP = 2 * SECOND;
+/* Dozens of times what a snapshot takes for each route and destination. */
+static constexpr duration REST_FOR_EACH_PART = 50;
 
 static size_t max_buffered(const struct limits *limits)
 {
@@ -62,44 +64,75 @@ static void publish(struct updater *updater, struct configuration *configuration
                                     .snapshot = snapshot_hold(updater->current)});
 }
 
-/* Returns whether it did. Until a new name has its addresses, the old settings serve better. */
-static bool finish_reload(struct updater *updater)
+static void end_reload(struct updater *updater, bool took_effect)
 {
+    struct buffer *lines = &updater->loader.lines;
+    ++*(took_effect ? &updater->reloads : &updater->failed_reloads);
+    message_divert(lines, true);
+    message(took_effect ? "reloaded the settings"
+                        : "reload failed: the old settings stay in force");
+    message_divert(nullptr, true);
+    updater->handler.ended(updater->handler.owner, took_effect, buffer_text(lines));
+}
+
+/* Until a new name has its addresses, the old settings serve better. */
+static void finish_reload(void *owner)
+{
+    struct updater *updater = owner;
     struct configuration *pending = updater->pending;
     if (pending == nullptr)
-        return false;
+        return;
     instant since = updater->pending_since;
     duration patience = configuration_patience(pending, updater->timer.loop->now - since);
     if (timer_wait_until(&updater->timer, since + patience))
-        return false;
+        return;
     updater->pending = nullptr;
-    updater->reloads++;
     apply_shared_settings(updater, pending->settings);
     publish(updater, pending);
     configuration_release(pending);
     watch_certificates(updater);
-    message("reloaded the settings");
-    updater->reloaded.wake(updater->reloaded.owner);
-    return true;
+    end_reload(updater, true);
 }
 
-static void on_timer(void *updater)
+static void take_loaded(struct updater *updater)
 {
-    finish_reload(updater);
+    struct configuration *loaded = loader_finish(&updater->loader);
+    if (updater->must_load_again) {
+        configuration_release(loaded);
+        updater_reload(updater);
+    } else if (loaded == nullptr) {
+        end_reload(updater, false);
+    } else {
+        configuration_resolve(loaded, updater->resolver);
+        updater->pending = loaded;
+        updater->pending_since = updater->timer.loop->now;
+        finish_reload(updater);
+    }
 }
 
+/* A snapshot covers every name, so one for each change would cost the square of their number. The
+ * larger it is, the longer the next changes gather. */
 static void follow_addresses(void *owner)
 {
     struct updater *updater = owner;
-    if (!updater->has_stopped && !finish_reload(updater))
-        publish(updater, updater->current->configuration);
+    publish(updater, updater->current->configuration);
+    const struct routing *routing = &updater->current->routing;
+    size_t parts = routing->settings->route_count + routing->destinations.count;
+    updater->next_addresses = clock_now() + (duration)parts * REST_FOR_EACH_PART;
 }
 
-/* Many changes at once make one snapshot. */
-static void on_message(void *owner, const struct message *)
+static void on_message(void *owner, const struct message *message)
 {
     struct updater *updater = owner;
-    task_schedule(updater->inbox.loop, &updater->task);
+    if (updater->has_stopped)
+        return;
+    if (message->kind == MESSAGE_LOADED) {
+        take_loaded(updater);
+        return;
+    }
+    timer_wake_by(&updater->address_timer, updater->next_addresses);
+    if (updater->pending != nullptr)
+        timer_wake_by(&updater->timer, updater->timer.loop->now);
 }
 
 static void on_addresses_changed(void *owner)
@@ -124,13 +157,14 @@ static void renew_certificates(void *owner)
 bool updater_open(struct updater *updater, const struct settings_sources *sources,
                   struct configuration *first, struct shared *shared, struct loop *loop)
 {
-    *updater = (struct updater){.sources = sources,
-                                .shared = shared,
-                                .first = first,
-                                .task.waker = {follow_addresses, updater}};
+    *updater = (struct updater){
+        .shared = shared,
+        .loader = {.sources = sources, .running = first->settings, .inbox = &updater->inbox},
+        .first = first};
     if (!inbox_open(&updater->inbox, loop, on_message, updater))
         return false;
-    timer_open(&updater->timer, loop, (struct waker){on_timer, updater});
+    timer_open(&updater->timer, loop, (struct waker){finish_reload, updater});
+    timer_open(&updater->address_timer, loop, (struct waker){follow_addresses, updater});
     timer_open(&updater->renewal_timer, loop, (struct waker){renew_certificates, updater});
     updater->resolver = dns_resolver_new(on_addresses_changed, updater);
     configuration_resolve(first, updater->resolver);
@@ -142,22 +176,19 @@ bool updater_open(struct updater *updater, const struct settings_sources *source
     return true;
 }
 
-bool updater_reload(struct updater *updater)
+static void drop_pending(struct updater *updater)
 {
-    struct configuration *loaded =
-        configuration_new(settings_load(updater->sources), ++updater->serial);
-    if (loaded == nullptr) {
-        updater->failed_reloads++;
-        message("reload failed: the old settings stay in force");
-        return false;
-    }
-    settings_name_restarts(updater->first->settings, loaded->settings);
-    configuration_resolve(loaded, updater->resolver);
-    updater->pending_since = updater->timer.loop->now = clock_now();
     configuration_release(updater->pending);
-    updater->pending = loaded;
-    finish_reload(updater);
-    return true;
+    updater->pending = nullptr;
+}
+
+void updater_reload(struct updater *updater)
+{
+    drop_pending(updater);
+    /* A loading that is under way may have read the files before they changed. */
+    updater->must_load_again = updater->loader.is_busy;
+    if (!updater->loader.is_busy)
+        loader_start(&updater->loader, ++updater->serial);
 }
 
 void updater_end_waiting(struct updater *updater)
@@ -169,17 +200,17 @@ void updater_end_waiting(struct updater *updater)
 void updater_stop(struct updater *updater)
 {
     timer_close(&updater->renewal_timer);
+    timer_close(&updater->address_timer);
     updater->has_stopped = true;
-    configuration_release(updater->pending);
-    updater->pending = nullptr;
+    drop_pending(updater);
 }
 
 void updater_close(struct updater *updater)
 {
+    loader_close(&updater->loader);
     snapshot_release(updater->current);
     configuration_release(updater->first);
     dns_resolver_free(updater->resolver);
-    task_cancel(updater->inbox.loop, &updater->task);
     timer_close(&updater->timer);
     inbox_close(&updater->inbox);
 }

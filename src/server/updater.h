@@ -3,23 +3,29 @@
 #ifndef RETRYD_SERVER_UPDATER_H
 #define RETRYD_SERVER_UPDATER_H
 
-#include "server/inbox.h"
+#include "server/loader.h"
 #include "server/snapshot.h"
 
+struct reload_handler {
+    /* `lines` are those that it has put on stderr. */
+    void (*ended)(void *owner, bool took_effect, struct text lines);
+    void *owner;
+};
+
 struct updater {
-    const struct settings_sources *sources;
     struct shared *shared;
     struct dns_resolver *resolver;
+    struct loader loader;
     struct inbox inbox;
-    struct task task;
-    struct timer timer, renewal_timer;
-    struct waker reloaded;         /* the owner sets it */
+    struct timer timer, address_timer, renewal_timer;
+    struct reload_handler handler; /* the owner sets it */
     struct configuration *first;   /* its addresses and workers hold until a restart */
     struct configuration *pending; /* loaded, and waiting for its names */
     instant pending_since;
+    instant next_addresses; /* no sooner do new ones make a snapshot */
     struct snapshot *current;
     uint64_t serial, reloads, failed_reloads;
-    bool has_stopped, has_ended_waiting;
+    bool must_load_again, has_stopped, has_ended_waiting;
 };
 
 /* Takes over the configuration, and waits for its names. False, with errno, if
@@ -28,8 +34,8 @@ struct updater {
                                 struct configuration *first, struct shared *shared,
                                 struct loop *loop);
 
-/* False if the settings are bad. Good ones take effect once `pending` is nullptr. */
-bool updater_reload(struct updater *updater);
+/* The handler hears later how it ended. It replaces a reload that has not. */
+void updater_reload(struct updater *updater);
 
 /* From now on no request waits for the service to come back, whatever is reloaded. */
 void updater_end_waiting(struct updater *updater);

@@ -261,3 +261,15 @@ def test_the_default_timeout_does_not_prolong_the_wait_for_another_upstreams_nam
                           rules="options timeout:30\n")
     assert reload(sidecar, named_upstream("next.test", upstream.port, "1ms", "1h"))
     assert "cannot resolve" not in sidecar.stderr
+
+
+def test_answers_that_come_close_together_all_take_effect(start_named, dns, upstream):
+    """With this many routes, a snapshot is followed by a rest in which more answers come."""
+    addresses = {f"h{n}.test": f"127.0.1.{n}" for n in range(1, 11)}
+    dns.names = {name: [ip] for name, ip in addresses.items()}
+    dns.delays = {name: 0.02 * n for n, name in enumerate(addresses, 1)}
+    sidecar = start_named({"upstream.connect_timeout": "1ms"}, rules="options timeout:9\n",
+                          to=[f"http://{name}:{upstream.port}" for name in addresses],
+                          ini="".join(f"[route r{n}]\npath = /r{n}\n" for n in range(1000)))
+    wanted = {f"http://{ip}:{upstream.port}" for ip in addresses.values()}
+    wait_until(lambda: endpoints(sidecar) == wanted, "every address", interval=0.2)

@@ -1,6 +1,8 @@
 """SIGHUP."""
 
+import contextlib
 import itertools
+import os
 import signal
 
 from harness import KIB, SANITIZED, Gate, echo, reply, wait_until
@@ -108,6 +110,49 @@ def test_what_needs_a_restart_is_named_and_the_rest_applies(start_observed, upst
         assert about_restarts.count("listen.address") == times
         assert about_restarts.count("listen.workers") == times
     assert sidecar.get().attempts == 2
+
+
+def begin_slow_reload(sidecar):
+    """Makes the settings file a pipe, and gives its other end once retryd reads it."""
+    sidecar.ini.unlink()
+    os.mkfifo(sidecar.ini)
+    sidecar.signal(signal.SIGHUP)
+
+    def opened():
+        with contextlib.suppress(OSError):
+            return os.fdopen(os.open(sidecar.ini, os.O_WRONLY | os.O_NONBLOCK), "w")
+    return wait_until(opened, "retryd to open its settings")
+
+
+def test_traffic_goes_on_while_the_files_are_read(start_observed, upstream):
+    upstream.plays(reply(503))
+    sidecar = start_observed(ini=attempts(1))
+    with begin_slow_reload(sidecar) as pipe:
+        assert sidecar.get().attempts == 1
+        pipe.write(attempts(2))
+    sidecar.admin.when("reloads_total", 1)
+    wait_until(lambda: sidecar.get().attempts == 2, "two attempts")
+
+
+def test_a_reload_replaces_one_that_is_under_way(start_observed, upstream):
+    upstream.plays(reply(503))
+    sidecar = start_observed(ini=attempts(1))
+    with begin_slow_reload(sidecar) as pipe:
+        sidecar.ini.unlink()
+        sidecar.ini.write_text(attempts(3))
+        sidecar.signal(signal.SIGHUP)
+        assert [sidecar.get().attempts for _ in range(3)] == [1] * 3  # by now it has the signal
+        pipe.write(attempts(2))
+    wait_until(lambda: sidecar.get().attempts == 3, "three attempts")
+    assert sidecar.admin.metrics().sum("reloads_total") == 1
+
+
+def test_a_stop_drops_a_reload_that_is_under_way(start_observed):
+    sidecar = start_observed(ini="")
+    with begin_slow_reload(sidecar):
+        sidecar.signal(signal.SIGTERM)
+        sidecar.wait_for_stderr("draining")
+    assert sidecar.wait() == 0
 
 
 def test_it_does_not_end_a_drain(start_observed, upstream):

@@ -78,3 +78,14 @@ def test_a_dropped_authority_shuts_its_clients_out(start_serving, certificates, 
     sidecar.wait_for_stderr("renewed the certificates")
     with pytest.raises(OSError):
         sidecar.get()
+
+
+def test_a_renewal_keeps_the_systems_roots(start_sidecar, start_upstream, certificates, publish,
+                                           tmp_path):
+    service = start_upstream(tls=certificates.server(mutual=True))
+    publish("1", "server", "ca")
+    sidecar = start_sidecar(files("upstream", tmp_path), to=service,
+                            env={"SSL_CERT_FILE": str(tmp_path / "ca")})
+    publish("2", "renewed", "other-ca")
+    sidecar.wait_for_stderr("renewed the certificates")
+    assert sidecar.get().status == 200
