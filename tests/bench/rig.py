@@ -69,8 +69,9 @@ class Rig(ExitStack):
     def new_port(self):
         return self.enter_context(reserved_port())
 
-    def sink(self, port):
-        command = ["env", f"PYTHONPATH={HERE.parent}", sys.executable, "-m", "bench.sink", port]
+    def sink(self, port, more_addresses=()):
+        command = ["env", f"PYTHONPATH={HERE.parent}", sys.executable, "-m", "bench.sink", port,
+                   *more_addresses]
         return serving(f"sink-{port}", command, self.folder, port)
 
     def built_relay(self):

@@ -1,9 +1,10 @@
-"""The origin for what nginx cannot do cheaply: uploads, small chunks and WebSocket echoes."""
+"""The origin for what nginx cannot do cheaply: uploads, small chunks, cuts and WebSocket echoes."""
 
 import base64
 import hashlib
 import socketserver
 import sys
+import threading
 from contextlib import suppress
 from socket import MSG_WAITALL
 
@@ -27,6 +28,18 @@ def echo(connection, key):
         connection.socket.sendall(wire.SERVER_FRAME)
 
 
+def send_half(connection, request):
+    """Of a file with as many bytes as the target says: the first half, or a range to the end."""
+    size = int(request.target.rpartition("/")[2])
+    start, end, status = 0, size // 2, "200 OK"
+    if asked := request.field("Range"):
+        start, end = int(asked.removeprefix("bytes=").partition("-")[0]), size
+        status = f"206 Partial Content\r\nContent-Range: bytes {start}-{size - 1}/{size}"
+    connection.send(f'HTTP/1.1 {status}\r\nETag: "1"\r\nContent-Length: {size - start}\r\n\r\n'
+                    .encode())
+    wire.send_zeros(connection, end - start)
+
+
 class Handler(socketserver.BaseRequestHandler):
     def handle(self):
         connection = Wire(self.request)
@@ -35,6 +48,8 @@ class Handler(socketserver.BaseRequestHandler):
                 request = connection.read_head_of(Request)
                 if key := request.field("Sec-WebSocket-Key"):
                     return echo(connection, key)
+                if request.target.startswith("/cut/"):
+                    return send_half(connection, request)
                 wire.discard_body(connection, request)
                 connection.send(CHUNKED if request.target == "/chunks" else EMPTY)
 
@@ -45,4 +60,7 @@ class Sink(socketserver.ThreadingTCPServer):
 
 
 if __name__ == "__main__":
-    Sink((LOOPBACK, int(sys.argv[1])), Handler).serve_forever()
+    port, more_addresses = int(sys.argv[1]), sys.argv[2:]
+    for ip in more_addresses:
+        threading.Thread(target=Sink((ip, port), Handler).serve_forever, daemon=True).start()
+    Sink((LOOPBACK, port), Handler).serve_forever()

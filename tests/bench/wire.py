@@ -46,9 +46,13 @@ def request_head(method, path, fields, body_bytes=0):
                         "", "")).encode()
 
 
+def send_zeros(connection, count):
+    for sent in range(0, count, len(BLOCK)):
+        connection.send(memoryview(BLOCK)[:count - sent])
+
+
 def exchange(connection, head, body_bytes=0, status=200):
     """Sends one request and reads the response, whose body's length it returns."""
     connection.send(head)
-    for sent in range(0, body_bytes, len(BLOCK)):
-        connection.send(memoryview(BLOCK)[:body_bytes - sent])
+    send_zeros(connection, body_bytes)
     return discard_body(connection, checked(connection.read_head(), status))

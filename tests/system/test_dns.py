@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness import reply, wait_until
-from harness.dns import AAAA, REFUSED, SERVFAIL, SILENCE, A, NameServer, private_etc
+from harness.dns import AAAA, REFUSED, SERVFAIL, SILENCE, A, NameServer, private_resolver
 from harness.observed import logged, reload
 from harness.outages import Traffic, catch_up, send_all, statuses
 
@@ -32,7 +32,7 @@ def start_named(start_observed, upstream, dns, tmp_path):
             dns.line + "search .\noptions timeout:1 attempts:2\n" + rules)
         (tmp_path / "hosts").write_text(hosts)
         return start_observed({"breaker.max_wait": "15s", **(settings or {})},
-                              wrapper=private_etc(tmp_path),
+                              wrapper=private_resolver(tmp_path),
                               **{"to": f"http://{host}:{port}", **options})
     return start
 

@@ -8,6 +8,8 @@ import threading
 
 import pytest
 
+from support.private_etc import private_etc
+
 A, CNAME, AAAA = 1, 5, 28
 SERVFAIL, NXDOMAIN, REFUSED = 2, 3, 5
 SILENCE = "silence"
@@ -108,10 +110,7 @@ class NameServer:
         return records[turn:] + records[:turn]
 
 
-def private_etc(folder):
-    """A wrapper that puts the folder's resolv.conf and hosts in place, or runs nothing."""
+def private_resolver(folder):
+    """A wrapper that puts the folder's resolv.conf and hosts in place."""
     (folder / "nsswitch.conf").write_text("hosts: files dns\n")
-    script = ('for file in resolv.conf hosts nsswitch.conf; do '
-              'mount --bind "$0/$file" "/etc/$file" || exit; done; exec "$@"')
-    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-    return ["unshare", *as_root, "--mount", "sh", "-c", script, folder]
+    return private_etc(folder, ["resolv.conf", "hosts", "nsswitch.conf"])
