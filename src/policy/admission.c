@@ -8,6 +8,9 @@ static constexpr int FAILURES_TO_SAVE_LAST = 3;
 /* How often a call that is past max_wait looks whether its backlog is still being released. */
 static constexpr duration OVERDUE_LOOK = SECOND;
 
+/* So that a long list of endpoints is not gone through for each request. */
+static constexpr int VISITED_PER_MILLISECOND = 16;
+
 /* A pause lets go of a call when this part of its time is left, so that a try can be answered. */
 static constexpr int PART_LEFT_AFTER_PAUSE = 10;
 
@@ -28,7 +31,8 @@ static struct admission refuse(enum stop_reason reason)
 
 static struct outage outage_of(const struct call *call)
 {
-    return breakers_outage(call->plan->endpoints, call->plan->endpoint_count);
+    const struct plan *plan = call->plan;
+    return gate_survey(plan->gate, plan->endpoints, plan->endpoint_count)->outage;
 }
 
 static duration max_wait(const struct call *call, struct outage outage)
@@ -187,7 +191,7 @@ static struct admission ask_while_all_are_open(struct call *call, bool is_probe)
     int failing =
         is_probe || is_first_try(call) ? balance_choose(call, BREAKER_FAILING) : NO_ENDPOINT;
     if (failing != NO_ENDPOINT && budget_make_ordinary(&gate->budget, &call->token, gate->now)) {
-        call->plan->endpoints[failing]->attempted_at = gate->now;
+        gate->attempted_at = gate->now;
         return go(failing);
     }
     if (!endpoint_set_is_empty(&call->unavailable))
@@ -208,11 +212,12 @@ static instant save_last_attempt(const struct call *call)
 {
     instant now = call->plan->gate->now;
     struct outage outage = outage_of(call);
-    if (!outage.like_restart || outage.failures < FAILURES_TO_SAVE_LAST ||
+    struct streak streak = breakers_streak(call->plan->endpoints, call->plan->endpoint_count);
+    if (!outage.like_restart || streak.failures < FAILURES_TO_SAVE_LAST ||
         call->plan->gate->waiting_most == 0)
         return 0;
     const struct backoff_rules *backoff = &call->policy->backoff;
-    instant ends = least(outage.failed_at + backoff_longest_silence(backoff),
+    instant ends = least(streak.failed_at + backoff_longest_silence(backoff),
                          call->began + least(max_wait(call, outage), call->allowed * 2 / 3));
     return now < ends ? least(ends, now + backoff->base) : 0;
 }
@@ -258,37 +263,44 @@ static struct admission ask_under_lock(struct call *call)
     return go(balance_choose(call, BREAKER_CLOSED));
 }
 
-static bool start_trial(const struct call *call, struct breaker *endpoint, instant now)
+static bool start_trial(const struct call *call, struct breaker *endpoint)
 {
+    const struct gate *gate = call->plan->gate;
     bool repeatable = call->repeat == REPEAT_FREELY && !call->uploading;
-    if (!call_is_fresh(call) || call->preferred != nullptr ||
-        now < breaker_trial_due(endpoint, repeatable) ||
-        kinds_is_broken(&call->plan->gate->kinds, call->kind))
+    if (gate->now < breaker_trial_due(endpoint, repeatable) || !call_is_fresh(call) ||
+        call->preferred != nullptr || kinds_is_broken(&gate->kinds, call->kind))
         return false;
-    gate_lock(call->plan->gate, now);
-    bool is_due = now >= breaker_trial_due(endpoint, repeatable);
-    if (is_due)
-        breaker_start_trial(endpoint, now);
-    gate_unlock(call->plan->gate);
-    return is_due;
+    breaker_start_trial(endpoint, gate->now);
+    return true;
 }
 
 /* Lets traffic return to the endpoints that it is going round: has the unreachable ones probed, and
  * returns a failing one that this call is to try, or NO_ENDPOINT. */
-static int visit_open_endpoints(const struct call *call, instant now)
+static int visit_open_endpoints(const struct call *call)
 {
     const struct plan *plan = call->plan;
+    struct gate *gate = plan->gate;
+    if (gate->now < gate->next_visit || !balance_has(call, BREAKER_CLOSED))
+        return NO_ENDPOINT;
     for (int i = 0; i < plan->endpoint_count; i++) {
         struct breaker *endpoint = plan->endpoints[i];
         if (endpoint->state == BREAKER_UNREACHABLE && !endpoint->missed) {
-            gate_lock(plan->gate, now);
             endpoint->missed = true;
-            gate_unlock(plan->gate);
-        } else if (start_trial(call, endpoint, now)) {
+            gate_watch(gate, endpoint);
+        } else if (endpoint->state == BREAKER_FAILING && start_trial(call, endpoint)) {
             return i;
         }
     }
+    gate->next_visit = gate->now + plan->endpoint_count / VISITED_PER_MILLISECOND * MILLISECOND;
     return NO_ENDPOINT;
+}
+
+static struct admission ask_among_open_endpoints(struct call *call)
+{
+    int trial = visit_open_endpoints(call);
+    if (trial != NO_ENDPOINT)
+        return (struct admission){.verdict = ADMIT_GO, .endpoint = trial, .is_trial = true};
+    return ask_under_lock(call);
 }
 
 static instant patience_ends(const struct call *call)
@@ -355,12 +367,9 @@ struct admission admission_ask(struct call *call, instant now)
     }
     if (call->parked != PARKED_NOW && call->unreached == 0 && !is_down_to_last_attempt(call) &&
         !gate->is_pressed) {
-        int trial = now >= gate->trial_due && balance_has(call, BREAKER_CLOSED)
-                        ? visit_open_endpoints(call, now)
-                        : NO_ENDPOINT;
-        if (trial != NO_ENDPOINT)
-            return (struct admission){.verdict = ADMIT_GO, .endpoint = trial, .is_trial = true};
-        int endpoint = balance_choose(call, BREAKER_CLOSED);
+        if (gate->roster.open_count > 0)
+            return ask_locked(ask_among_open_endpoints, call, now);
+        int endpoint = balance_choose_any(call);
         if (endpoint != NO_ENDPOINT)
             return go(endpoint);
     }

@@ -16,10 +16,6 @@ struct admission {
 /* Takes the lock only if there is trouble. */
 struct admission admission_ask(struct call *call, instant now);
 
-/* Puts off the next attempt if only endpoints that sent Retry-After are left for it. False if that
- * would pass the deadline. */
-[[nodiscard]] bool admission_heed_retry_after(struct call *call, instant now);
-
 static inline bool admission_is_paused(const struct call *call)
 {
     return call->policy->retry.shared_pause && pause_beside(call->answer_times)->holds;
@@ -30,6 +26,9 @@ void admission_move(struct call *call, instant now);
 
 /* These need the gate's lock. */
 
+/* Puts off the next attempt if only endpoints that sent Retry-After are left for it. False if that
+ * would pass the deadline. */
+[[nodiscard]] bool admission_heed_retry_after(struct call *call, instant now);
 /* Why the breakers will not let it make another attempt, or STOP_NONE. */
 enum stop_reason admission_refusal(const struct call *call);
 /* For its next attempt. False if the budget has none. */

@@ -70,15 +70,10 @@ bool backlog_is_needed(const struct backlog *backlog, const struct breaker *gone
 {
     if (backlog->members > 0)
         return true;
-    for (int i = 0; i < backlog->endpoint_count; i++)
-        if (backlog->endpoints[i] == gone || backlog->endpoints[i]->state == BREAKER_CLOSED)
+    for (int i = 0; gone != nullptr && i < backlog->endpoint_count; i++)
+        if (backlog->endpoints[i] == gone)
             return false;
-    return backlog->pause == nullptr;
-}
-
-static struct outage outage_of(const struct backlog *backlog)
-{
-    return breakers_outage(backlog->endpoints, backlog->endpoint_count);
+    return backlog->pause == nullptr && backlog->survey.outage.is_total;
 }
 
 /* Takes one number whatever the jitter, so that a comparison of jitters meets the same luck in
@@ -116,7 +111,7 @@ void backlog_join(struct backlog *backlog, struct waiter *waiter, instant since,
             set_pace(backlog);
     }
 
-    instant outage = outage_of(backlog).began;
+    instant outage = backlog->survey.outage.began;
     if (backlog->probes.outage != outage) {
         backlog->probes.outage = outage;
         backlog->probes.drawn = 0;
@@ -158,7 +153,7 @@ void backlog_note_success(struct backlog *backlog, const struct waiter *waiter, 
 static void start_release(struct backlog *backlog, instant now)
 {
     backlog->release.began = now;
-    backlog->release.is_wary = outage_of(backlog).timed_out;
+    backlog->release.is_wary = backlog->survey.outage.timed_out;
     backlog->release.count = (int64_t)backlog->by_age.count;
     backlog->release.window = FIRST_WINDOW;
     backlog->release.best_answer = NEVER;
@@ -167,14 +162,9 @@ static void start_release(struct backlog *backlog, instant now)
 
 void backlog_update(struct backlog *backlog, instant now)
 {
-    bool waiting = backlog->by_age.count > 0;
-    bool releasing = waiting && backlog->pause != nullptr && !pause_holds_at(backlog->pause, now);
-    for (int i = 0; waiting && i < backlog->endpoint_count; i++) {
-        struct breaker *endpoint = backlog->endpoints[i];
-        releasing |= endpoint->state == BREAKER_CLOSED;
-        if (!endpoint->missed)
-            endpoint->missed = true;
-    }
+    bool releasing = backlog->by_age.count > 0 &&
+                     (backlog->pause != nullptr ? !pause_holds_at(backlog->pause, now)
+                                                : !backlog->survey.outage.is_total);
     if (releasing && !backlog->release.running)
         start_release(backlog, now);
     backlog->release.running = releasing;
@@ -205,26 +195,24 @@ static instant release_due(const struct backlog *backlog)
     return greatest(release->began, release->last + span / release->count);
 }
 
-static instant probe_due(const struct backlog *backlog)
+static instant probe_due(const struct backlog *backlog, instant attempted_at)
 {
     if (backlog->pause != nullptr)
         return backlog->pause->until;
-    instant attempted = -1;
-    for (int i = 0; i < backlog->endpoint_count; i++)
-        if (backlog->endpoints[i]->state == BREAKER_FAILING)
-            attempted = greatest(attempted, backlog->endpoints[i]->attempted_at);
+    if (!survey_has(&backlog->survey, BREAKER_FAILING))
+        return NEVER;
     const struct waiter *waiter = FIRST_WAITER(backlog, by_attempts);
     duration delay = backoff_longest_silence(waiter->backoff);
     if (!waiter->has_one_attempt_left)
         delay = least(delay, backlog->probes.delay);
-    return attempted < 0 ? NEVER : instant_after(attempted, delay);
+    return instant_after(attempted_at, delay);
 }
 
-instant backlog_due(const struct backlog *backlog)
+instant backlog_due(const struct backlog *backlog, instant attempted_at)
 {
     if (backlog->by_age.count == 0)
         return NEVER;
-    return backlog->release.running ? release_due(backlog) : probe_due(backlog);
+    return backlog->release.running ? release_due(backlog) : probe_due(backlog, attempted_at);
 }
 
 static struct waiter *release_oldest(struct backlog *backlog, instant now)
@@ -237,25 +225,26 @@ static struct waiter *release_oldest(struct backlog *backlog, instant now)
     return waiter;
 }
 
-static struct waiter *pick_probe(struct backlog *backlog, struct random *random, instant now)
+static struct waiter *pick_probe(struct backlog *backlog, instant *attempted_at,
+                                 struct random *random, instant now)
 {
     struct waiter *waiter = FIRST_WAITER(backlog, by_attempts);
     dequeue(backlog, waiter, WAITER_PROBE);
     if (backlog->pause != nullptr)
         pause_send_scout(backlog->pause, now);
+    else /* now, or a second probe could be picked before this one's thread has sent it */
+        *attempted_at = now;
     draw_probe_delay(backlog, waiter->backoff, random);
-    /* Noted now, or a second probe could be picked before this one's thread has sent it. */
-    for (int i = 0; i < backlog->endpoint_count; i++)
-        backlog->endpoints[i]->attempted_at = now;
     return waiter;
 }
 
-struct waiter *backlog_wake(struct backlog *backlog, struct random *random, instant now)
+struct waiter *backlog_wake(struct backlog *backlog, instant *attempted_at, struct random *random,
+                            instant now)
 {
-    if (now < backlog_due(backlog))
+    if (now < backlog_due(backlog, *attempted_at))
         return nullptr;
     return backlog->release.running ? release_oldest(backlog, now)
-                                    : pick_probe(backlog, random, now);
+                                    : pick_probe(backlog, attempted_at, random, now);
 }
 
 struct waiter *backlog_dismiss(struct backlog *backlog)

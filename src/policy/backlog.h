@@ -3,8 +3,8 @@
 #ifndef RETRYD_POLICY_BACKLOG_H
 #define RETRYD_POLICY_BACKLOG_H
 
-#include "policy/breaker.h"
 #include "policy/pause.h"
+#include "policy/survey.h"
 #include "policy/waiter.h"
 
 struct backlog {
@@ -28,6 +28,9 @@ struct backlog {
         duration delay;
     } probes;
 
+    struct survey survey; /* of its endpoints; the gate keeps it fresh */
+    bool is_awaiting;     /* it is counted in their `awaited` */
+
     struct backlog *next;
     struct pause *pause; /* if it waits for that, it has no endpoints */
     int endpoint_count;
@@ -49,7 +52,7 @@ void backlog_leave(struct backlog *backlog, struct waiter *waiter);
 /* Its attempt was a success. */
 void backlog_note_success(struct backlog *backlog, const struct waiter *waiter, instant now);
 
-/* Catches up with the time and the breakers, and tells the breakers that it needs them. */
+/* Catches up with the time and its survey. */
 void backlog_update(struct backlog *backlog, instant now);
 
 /* Whether its release is against the clock, and the service has yet to answer some of it. A new
@@ -58,10 +61,12 @@ bool backlog_is_pressed(const struct backlog *backlog);
 /* How long it takes at most for all that wait now to be released. */
 duration backlog_time_to_clear(const struct backlog *backlog);
 
-instant backlog_due(const struct backlog *backlog);
+/* `attempted_at` is when a failing endpoint was last tried. Picking a probe moves it. */
+instant backlog_due(const struct backlog *backlog, instant attempted_at);
 
 /* A waiter whose turn has come, or nullptr. */
-struct waiter *backlog_wake(struct backlog *backlog, struct random *random, instant now);
+struct waiter *backlog_wake(struct backlog *backlog, instant *attempted_at, struct random *random,
+                            instant now);
 
 /* A waiter that has no turn in sight, or nullptr. */
 struct waiter *backlog_dismiss(struct backlog *backlog);

@@ -7,77 +7,92 @@
 static constexpr int CLEARLY_CHEAPER = 2;
 static constexpr int RIVALS = 3;
 
-static bool is_usable(const struct call *call, int index, enum breaker_state state)
+static struct endpoint_set usable_among(const struct call *call, struct endpoint_set set)
 {
-    return call->plan->endpoints[index]->state == state &&
-           !endpoint_set_has(&call->unavailable, index) &&
-           !endpoint_set_has(&call->deferred, index);
+    return endpoint_set_without(endpoint_set_without(set, call->unavailable), call->deferred);
 }
 
-static bool is_fresh(const struct call *call, int index, enum breaker_state state)
+static struct endpoint_set usable_in(const struct call *call, enum breaker_state state)
 {
-    return is_usable(call, index, state) && !endpoint_set_has(&call->tried, index);
+    const struct plan *plan = call->plan;
+    return usable_among(
+        call, gate_survey(plan->gate, plan->endpoints, plan->endpoint_count)->in_state[state]);
 }
 
 bool balance_has(const struct call *call, enum breaker_state state)
 {
-    for (int i = 0; i < call->plan->endpoint_count; i++)
-        if (is_usable(call, i, state))
-            return true;
-    return false;
+    struct endpoint_set usable = usable_in(call, state);
+    return !endpoint_set_is_empty(&usable);
 }
 
-typedef bool endpoint_test(const struct call *call, int index, enum breaker_state state);
+/* The endpoints among which a choice is made. */
+struct candidates {
+    struct endpoint_set set;
+    int count;
+    bool is_whole_plan;
+};
 
-static int draw_among(const struct call *call, endpoint_test *fits, enum breaker_state state,
-                      struct random *random)
+static int pick(const struct candidates *candidates, uint64_t number)
 {
-    uint8_t found[ENDPOINTS_MAX];
-    int count = 0;
-    for (int i = 0; i < call->plan->endpoint_count; i++)
-        if (fits(call, i, state))
-            found[count++] = (uint8_t)i;
-    return count > 0 ? found[random_next(random) % count] : NO_ENDPOINT;
+    int place = (int)(number % candidates->count);
+    return candidates->is_whole_plan ? place : endpoint_set_nth(&candidates->set, place);
 }
 
-static int compare_with_rivals(const struct call *call, int own, enum breaker_state state,
-                               struct random *random)
+static int compare_with_rivals(const struct plan *plan, const struct candidates *candidates,
+                               int own, struct random *random)
 {
-    struct breaker *const *endpoints = call->plan->endpoints;
-    int others = call->plan->endpoint_count - 1;
-    int offset = (int)(random_next(random) % others);
     int best = own;
-    int64_t to_beat = load_cost(&endpoints[own]->load) / CLEARLY_CHEAPER + 1;
-    for (int i = 0; i < least(RIVALS, others); i++) {
-        int rival = (own + 1 + (offset + i) % others) % (others + 1);
-        int64_t cost = load_cost(&endpoints[rival]->load);
-        if (cost < to_beat && is_fresh(call, rival, state)) {
+    int64_t to_beat = load_cost(&plan->endpoints[own]->load) / CLEARLY_CHEAPER + 1;
+    int rival = pick(candidates, random_next(random));
+    for (int met = 0; met < least(RIVALS, candidates->count - 1);
+         rival = endpoint_set_after(&candidates->set, rival)) {
+        if (rival == own)
+            continue;
+        met++;
+        int64_t cost = load_cost(&plan->endpoints[rival]->load);
+        if (cost < to_beat) {
             best = rival;
             to_beat = cost;
         }
     }
     if (best != own)
-        load_note_passed_over(&endpoints[own]->load);
+        load_note_passed_over(&plan->endpoints[own]->load);
     return best;
 }
 
-int balance_choose(struct call *call, enum breaker_state state)
+static int choose_among(struct call *call, struct endpoint_set usable)
 {
     const struct plan *plan = call->plan;
+    if (endpoint_set_is_empty(&usable))
+        return NO_ENDPOINT;
     if (plan->endpoint_count == 1)
-        return is_usable(call, 0, state) ? 0 : NO_ENDPOINT;
+        return 0;
     int preferred = call->preferred != nullptr ? plan_index_of(plan, call->preferred) : NO_ENDPOINT;
-    if (preferred != NO_ENDPOINT && is_usable(call, preferred, state))
+    if (preferred != NO_ENDPOINT && endpoint_set_has(&usable, preferred))
         return preferred;
 
     /* Retries stay out of the rotation, or a bad endpoint would get every first attempt. */
     uint64_t turn = endpoint_set_is_empty(&call->tried) ? atomic_fetch_add(&plan->gate->rotation, 1)
                                                         : random_next(call->random);
-    struct random random = {turn};
-    int own = (int)(turn % plan->endpoint_count);
-    if (!is_fresh(call, own, state))
-        own = draw_among(call, is_fresh, state, &random);
-    if (own == NO_ENDPOINT)
-        own = draw_among(call, is_usable, state, &random);
-    return own == NO_ENDPOINT ? own : compare_with_rivals(call, own, state, &random);
+    struct endpoint_set untried = endpoint_set_without(usable, call->tried);
+    bool has_tried_all = endpoint_set_is_empty(&untried);
+    struct candidates candidates = {.set = has_tried_all ? usable : untried};
+    candidates.count = endpoint_set_count(&candidates.set);
+    candidates.is_whole_plan = candidates.count == plan->endpoint_count;
+    int own = pick(&candidates, turn);
+    return has_tried_all ? own
+                         : compare_with_rivals(plan, &candidates, own, &(struct random){turn});
+}
+
+int balance_choose(struct call *call, enum breaker_state state)
+{
+    return choose_among(call, usable_in(call, state));
+}
+
+int balance_choose_any(struct call *call)
+{
+    int count = call->plan->endpoint_count;
+    if (count == 1 && call_is_fresh(call))
+        return 0;
+    return choose_among(call, usable_among(call, endpoint_set_of_first(count)));
 }

@@ -16,26 +16,28 @@ static constexpr duration TRIAL_PREFERENCE = 500 * MILLISECOND;
 static constexpr int BAD_GATEWAY = 502;
 static constexpr int SERVICE_UNAVAILABLE = 503;
 
-struct outage breakers_outage(struct breaker *const *breakers, int count)
+struct condition breaker_condition(const struct breaker *breaker)
 {
-    struct outage outage = {.is_total = true};
-    bool all_fail = true;
+    enum breaker_state state = breaker->state;
+    int status = breaker->cause.status;
+    return (struct condition){.state = state,
+                              .like_restart = state == BREAKER_UNREACHABLE ||
+                                              status == BAD_GATEWAY ||
+                                              status == SERVICE_UNAVAILABLE,
+                              .timed_out = breaker->cause.kind == CAUSE_TIMEOUT};
+}
+
+struct streak breakers_streak(struct breaker *const *breakers, int count)
+{
+    struct streak streak = {};
     for (int i = 0; i < count; i++) {
-        const struct breaker *breaker = breakers[i];
-        outage.is_total &= breaker->state != BREAKER_CLOSED;
-        outage.like_restart |= breaker->state == BREAKER_UNREACHABLE ||
-                               breaker->cause.status == BAD_GATEWAY ||
-                               breaker->cause.status == SERVICE_UNAVAILABLE;
-        outage.timed_out |= breaker->cause.kind == CAUSE_TIMEOUT;
-        outage.began = greatest(outage.began, breaker->outage_began);
-        outage.failed_at = greatest(outage.failed_at, breaker->failed_at);
-        outage.recovered_at = greatest(outage.recovered_at, breaker->recovered_at);
-        outage.failures += breaker->failures;
-        all_fail &= breaker->failures > 0 || breaker->state != BREAKER_CLOSED;
+        int failures = breakers[i]->failures;
+        if (failures == 0 && breakers[i]->state == BREAKER_CLOSED)
+            return (struct streak){};
+        streak.failures += failures;
+        streak.failed_at = greatest(streak.failed_at, breakers[i]->failed_at);
     }
-    if (!all_fail)
-        outage.failures = 0;
-    return outage;
+    return streak;
 }
 
 static bool is_relapse(const struct breaker *breaker, instant now)
@@ -84,7 +86,6 @@ void breaker_note_failure(struct breaker *breaker, struct breaker_rules rules,
         breaker->failures = rules.failures;
         schedule_trial(breaker, now);
         open_as(breaker, BREAKER_FAILING, now);
-        breaker->attempted_at = now;
     }
 }
 
@@ -120,7 +121,7 @@ void breaker_note_success(struct breaker *breaker, instant now)
     breaker->failures = 0;
 }
 
-static instant forgotten_at(const struct breaker *breaker, struct breaker_rules rules)
+instant breaker_forgotten_at(const struct breaker *breaker, struct breaker_rules rules)
 {
     if (breaker->state == BREAKER_CLOSED)
         return NEVER;
@@ -128,12 +129,10 @@ static instant forgotten_at(const struct breaker *breaker, struct breaker_rules 
     return rules.failures == 0 ? 0 : instant_after(breaker->failed_at, after);
 }
 
-void breaker_forget(struct breaker *breaker, struct breaker_rules rules, instant now)
+void breaker_forget(struct breaker *breaker, instant now)
 {
-    if (now >= forgotten_at(breaker, rules)) {
-        close_breaker(breaker, true, now);
-        breaker->failures = 0;
-    }
+    close_breaker(breaker, true, now);
+    breaker->failures = 0;
 }
 
 instant breaker_trial_due(const struct breaker *breaker, bool repeatable)
@@ -151,20 +150,19 @@ void breaker_start_trial(struct breaker *breaker, instant now)
 }
 
 /* Only an endpoint that someone wants is probed, so an idle sidecar stays idle. */
-static instant probe_due(const struct breaker *breaker)
+instant breaker_probe_due(const struct breaker *breaker)
 {
-    bool wanted = breaker->state == BREAKER_UNREACHABLE && breaker->missed && !breaker->probing;
-    return wanted ? breaker->next_probe : NEVER;
+    bool is_wanted = breaker->missed || breaker->awaited > 0;
+    return breaker->state == BREAKER_UNREACHABLE && is_wanted && !breaker->probing
+               ? breaker->next_probe
+               : NEVER;
 }
 
-bool breaker_start_probe(struct breaker *breaker, struct random *random, instant now)
+void breaker_start_probe(struct breaker *breaker, struct random *random, instant now)
 {
-    if (now < probe_due(breaker))
-        return false;
     breaker->probing = true;
     breaker->missed = false;
     breaker->next_probe = now + random_between(random, PROBE_GAP_LEAST, PROBE_GAP_MOST);
-    return true;
 }
 
 void breaker_end_probe(struct breaker *breaker, bool connected, instant now)
@@ -174,9 +172,4 @@ void breaker_end_probe(struct breaker *breaker, bool connected, instant now)
         breaker_note_connection(breaker, now);
     else if (breaker->state == BREAKER_UNREACHABLE)
         breaker->failed_at = now;
-}
-
-instant breaker_due(const struct breaker *breaker, struct breaker_rules rules)
-{
-    return least(probe_due(breaker), forgotten_at(breaker, rules));
 }

@@ -106,8 +106,10 @@ void call_sent(struct call *call, int slot, instant now)
     struct gate *gate = call->plan->gate;
     gate_lock(gate, now);
     budget_spend(&gate->budget, &flight->token, gate->now);
-    if (flight->tests_reach)
+    if (flight->tests_reach) {
         breaker_note_connection(call->plan->endpoints[flight->endpoint], gate->now);
+        gate_watch(gate, call->plan->endpoints[flight->endpoint]);
+    }
     gate_unlock(gate);
     flight->tests_reach = false;
 }
@@ -380,11 +382,21 @@ static struct step watch_flights(struct call *call, instant now)
     return wait_until(least(at, call->hedge_at));
 }
 
+static bool heed_retry_after(struct call *call, instant now)
+{
+    if (endpoint_set_is_empty(&call->deferred))
+        return true;
+    gate_lock(call->plan->gate, now);
+    bool is_in_time = admission_heed_retry_after(call, now);
+    gate_unlock(call->plan->gate);
+    return is_in_time;
+}
+
 static struct step start_attempt(struct call *call, instant now)
 {
     if (call->client_closed && (!call_is_fresh(call) || call->parked == PARKED_NOW))
         return stop(call, STOP_CLIENT_CLOSED, now);
-    if (!admission_heed_retry_after(call, now))
+    if (!heed_retry_after(call, now))
         return stop(call, STOP_RETRY_AFTER, now);
     if (now < call->not_before)
         return wait_until(call->not_before);

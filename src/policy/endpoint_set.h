@@ -4,8 +4,10 @@
 
 #include "policy/policy.h"
 
+constexpr int ENDPOINT_SET_WORDS = ENDPOINTS_MAX / 64;
+
 struct endpoint_set {
-    uint64_t bits[ENDPOINTS_MAX / 64];
+    uint64_t bits[ENDPOINT_SET_WORDS];
 };
 
 static inline bool endpoint_set_has(const struct endpoint_set *set, int index)
@@ -22,5 +24,20 @@ static inline bool endpoint_set_is_empty(const struct endpoint_set *set)
 {
     return memcmp(set, &(struct endpoint_set){}, sizeof *set) == 0;
 }
+
+static inline struct endpoint_set endpoint_set_without(struct endpoint_set set,
+                                                       struct endpoint_set others)
+{
+    for (int word = 0; word < ENDPOINT_SET_WORDS; word++)
+        set.bits[word] &= ~others.bits[word];
+    return set;
+}
+
+struct endpoint_set endpoint_set_of_first(int count);
+int endpoint_set_count(const struct endpoint_set *set);
+/* `n` counts from 0, and is less than the set's count. */
+int endpoint_set_nth(const struct endpoint_set *set, int n);
+/* The next member, going round to the first. The set is not empty. */
+int endpoint_set_after(const struct endpoint_set *set, int index);
 
 #endif

@@ -47,10 +47,10 @@ struct gate *gate_new(struct budget_rules budget, struct breaker_rules breaker, 
 {
     struct gate *gate = must_zeroed(sizeof *gate);
     pthread_mutex_init(&gate->lock, nullptr);
-    gate->due = gate->trial_due = NEVER;
+    gate->due = NEVER;
     gate->next_news = NEVER;
     gate->waiting_most = SIZE_MAX;
-    TAILQ_INIT(&gate->watched);
+    TAILQ_INIT(&gate->roster.with_news);
     gate->now = now;
     gate->rules = breaker;
     gate->random.state = seed;
@@ -70,6 +70,7 @@ void gate_free(struct gate *gate)
         next = gate->backlogs->next;
         backlog_free(gate->backlogs);
     }
+    roster_free(&gate->roster);
     tdestroy(gate->endpoint_names, free);
     tdestroy(gate->route_names, free_route);
     pthread_mutex_destroy(&gate->lock);
@@ -78,23 +79,22 @@ void gate_free(struct gate *gate)
 
 void gate_watch(struct gate *gate, struct breaker *breaker)
 {
-    if (breaker->watched || breaker->state == BREAKER_CLOSED)
-        return;
-    breaker->watched = true;
-    breaker->turned_away_before = gate->turned_away;
-    TAILQ_INSERT_TAIL(&gate->watched, breaker, link);
+    if (breaker->known.state == BREAKER_CLOSED && !breaker->has_news)
+        breaker->turned_away_before = gate->turned_away;
+    if (breaker->state == BREAKER_FAILING && breaker->known.state != BREAKER_FAILING)
+        gate->attempted_at = gate->now;
+    roster_update(&gate->roster, breaker, gate->rules);
 }
 
-static void unwatch(struct gate *gate, struct breaker *breaker)
+const struct survey *gate_survey(struct gate *gate, struct breaker *const *endpoints, int count)
 {
-    if (breaker->watched)
-        TAILQ_REMOVE(&gate->watched, breaker, link);
-    breaker->watched = false;
+    survey_refresh(&gate->survey, endpoints, count, gate->roster.changes);
+    return &gate->survey;
 }
 
-static instant news_due(const struct gate *gate, const struct breaker *breaker)
+static instant news_due(const struct gate *gate)
 {
-    return breaker->untold_changes > 0 ? gate->next_news : NEVER;
+    return TAILQ_EMPTY(&gate->roster.with_news) ? NEVER : gate->next_news;
 }
 
 /* Frees those that are idle, and those of an endpoint that is `gone`, which may be nullptr. */
@@ -111,19 +111,39 @@ static void drop_backlogs(struct gate *gate, const struct breaker *gone)
     }
 }
 
+/* Endpoints are probed for as long as a call waits for them. */
+static void tell_endpoints(struct gate *gate, struct backlog *backlog)
+{
+    bool is_awaiting = backlog->by_age.count > 0;
+    if (is_awaiting == backlog->is_awaiting)
+        return;
+    backlog->is_awaiting = is_awaiting;
+    for (int i = 0; i < backlog->endpoint_count; i++) {
+        backlog->endpoints[i]->awaited += is_awaiting ? 1 : -1;
+        backlog->endpoints[i]->missed = true;
+        gate_watch(gate, backlog->endpoints[i]);
+    }
+}
+
+static void survey_backlog(const struct gate *gate, struct backlog *backlog)
+{
+    survey_refresh(&backlog->survey, backlog->endpoints, backlog->endpoint_count,
+                   gate->roster.changes);
+}
+
 static void update(struct gate *gate)
 {
-    struct breaker *next = nullptr;
-    for (struct breaker *breaker = TAILQ_FIRST(&gate->watched); breaker != nullptr;
-         breaker = next) {
-        next = TAILQ_NEXT(breaker, link);
-        breaker_forget(breaker, gate->rules, gate->now);
-        if (breaker->state == BREAKER_CLOSED && news_due(gate, breaker) == NEVER)
-            unwatch(gate, breaker);
+    for (struct breaker *breaker;
+         (breaker = roster_to_forget(&gate->roster, gate->now)) != nullptr;) {
+        breaker_forget(breaker, gate->now);
+        gate_watch(gate, breaker);
+    }
+    for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next) {
+        tell_endpoints(gate, backlog);
+        survey_backlog(gate, backlog);
+        backlog_update(backlog, gate->now);
     }
     drop_backlogs(gate, nullptr);
-    for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next)
-        backlog_update(backlog, gate->now);
 }
 
 void gate_lock(struct gate *gate, instant now)
@@ -143,26 +163,22 @@ static bool dismisses(const struct gate *gate, const struct backlog *backlog)
 void gate_unlock(struct gate *gate)
 {
     update(gate);
-    instant due = NEVER;
-    instant trial_due = NEVER;
-    struct breaker *breaker = nullptr;
-    TAILQ_FOREACH(breaker, &gate->watched, link)
-    {
-        due = least(due, least(breaker_due(breaker, gate->rules), news_due(gate, breaker)));
-        if (breaker->state == BREAKER_FAILING)
-            trial_due = least(trial_due, breaker->next_trial);
-        else if (breaker->state == BREAKER_UNREACHABLE && !breaker->missed)
-            trial_due = 0;
-    }
+    instant due = least(roster_due(&gate->roster), news_due(gate));
     bool is_pressed = false;
     for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next) {
-        due = least(due, dismisses(gate, backlog) ? gate->now : backlog_due(backlog));
+        due = least(due, dismisses(gate, backlog) ? gate->now
+                                                  : backlog_due(backlog, gate->attempted_at));
         is_pressed |= backlog_is_pressed(backlog);
     }
     atomic_store_explicit(&gate->is_pressed, is_pressed, memory_order_release);
-    atomic_store_explicit(&gate->trial_due, trial_due, memory_order_release);
     atomic_store_explicit(&gate->due, due, memory_order_release);
     pthread_mutex_unlock(&gate->lock);
+}
+
+static void watch_named(const void *node, VISIT visit, void *gate)
+{
+    if (visit == postorder || visit == leaf)
+        gate_watch(gate, (struct breaker *)(*(struct named *const *)node)->state);
 }
 
 void gate_configure(struct gate *gate, struct budget_rules budget, struct breaker_rules breaker,
@@ -170,6 +186,7 @@ void gate_configure(struct gate *gate, struct budget_rules budget, struct breake
 {
     gate_lock(gate, now);
     gate->rules = breaker;
+    twalk_r(gate->endpoint_names, watch_named, gate);
     budget_configure(&gate->budget, budget, gate->now);
     gate_unlock(gate);
 }
@@ -204,7 +221,7 @@ static void drop_hold(struct gate *gate, struct breaker *breaker)
     if (--breaker->holds > 0)
         return;
     drop_backlogs(gate, breaker);
-    unwatch(gate, breaker);
+    roster_remove(&gate->roster, breaker);
     struct named *named = find_named(&gate->endpoint_names, breaker->name);
     tdelete(named, &gate->endpoint_names, compare_names);
     free(named);
@@ -213,6 +230,7 @@ static void drop_hold(struct gate *gate, struct breaker *breaker)
 void gate_endpoint_release(struct gate *gate, struct breaker *endpoint)
 {
     gate_lock(gate, 0);
+    gate->roster.changes++; /* another list may now take the address of the one surveyed */
     drop_hold(gate, endpoint);
     gate_unlock(gate);
 }
@@ -236,6 +254,7 @@ struct backlog *gate_backlog(struct gate *gate, struct breaker *const *endpoints
         if (backlog_is_for(*link, endpoints, count))
             return *link;
     *link = backlog_new(endpoints, count);
+    survey_backlog(gate, *link);
     return *link;
 }
 
@@ -270,28 +289,26 @@ static struct gate_step tell_news(struct gate *gate, struct breaker *breaker)
     }
     breaker->untold_changes = 0;
     gate->next_news = greatest(gate->next_news, gate->now - (NEWS_BURST - 1) * NEWS_GAP) + NEWS_GAP;
-    /* To the back, so that one that keeps changing cannot silence the others. */
-    TAILQ_REMOVE(&gate->watched, breaker, link);
-    TAILQ_INSERT_TAIL(&gate->watched, breaker, link);
+    gate_watch(gate, breaker);
     return step;
 }
 
 static struct gate_step find_work(struct gate *gate)
 {
-    struct breaker *breaker = nullptr;
-    TAILQ_FOREACH(breaker, &gate->watched, link)
-    {
-        if (gate->now >= news_due(gate, breaker))
-            return tell_news(gate, breaker);
-        if (breaker_start_probe(breaker, &gate->random, gate->now)) {
-            breaker->holds++;
-            return (struct gate_step){.action = GATE_PROBE, .endpoint = breaker};
-        }
+    if (gate->now >= news_due(gate))
+        return tell_news(gate, TAILQ_FIRST(&gate->roster.with_news));
+    struct breaker *breaker = roster_to_probe(&gate->roster, gate->now);
+    if (breaker != nullptr) {
+        breaker_start_probe(breaker, &gate->random, gate->now);
+        gate_watch(gate, breaker);
+        breaker->holds++;
+        return (struct gate_step){.action = GATE_PROBE, .endpoint = breaker};
     }
     for (struct backlog *backlog = gate->backlogs; backlog != nullptr; backlog = backlog->next) {
-        const struct waiter *waiter = dismisses(gate, backlog)
-                                          ? backlog_dismiss(backlog)
-                                          : backlog_wake(backlog, &gate->random, gate->now);
+        const struct waiter *waiter =
+            dismisses(gate, backlog)
+                ? backlog_dismiss(backlog)
+                : backlog_wake(backlog, &gate->attempted_at, &gate->random, gate->now);
         if (waiter != nullptr)
             return (struct gate_step){.action = GATE_WAKE, .ticket = waiter->ticket};
     }
@@ -311,6 +328,7 @@ void gate_probed(struct gate *gate, struct breaker *endpoint, bool connected, in
 {
     gate_lock(gate, now);
     breaker_end_probe(endpoint, connected, gate->now);
+    gate_watch(gate, endpoint);
     drop_hold(gate, endpoint);
     gate_unlock(gate);
 }

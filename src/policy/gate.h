@@ -24,7 +24,8 @@ void gate_limit_waiting(struct gate *gate, size_t most);
 void gate_want_news(struct gate *gate);
 
 /* The breaker of that name, made on first use, with a hold on it. A driver holds each breaker of a
- * plan for as long as any call uses that plan. The last release frees it. */
+ * plan for as long as any call uses that plan, whose list does not change meanwhile. The last
+ * release frees it. */
 struct breaker *gate_endpoint(struct gate *gate, const char *name);
 void gate_endpoint_release(struct gate *gate, struct breaker *endpoint);
 /* Made on first use, together with the route's shared pause. It lives as long as the gate. */
@@ -68,6 +69,7 @@ instant gate_due(const struct gate *gate);
 void gate_probed(struct gate *gate, struct breaker *endpoint, bool connected, instant now);
 
 enum breaker_state : uint8_t { BREAKER_CLOSED, BREAKER_FAILING, BREAKER_UNREACHABLE };
+constexpr int BREAKER_STATE_COUNT = BREAKER_UNREACHABLE + 1;
 
 enum breaker_state gate_breaker_state(struct gate *gate, struct breaker *endpoint, instant now);
 double gate_tokens_left(struct gate *gate, instant now); /* INFINITY with no budget */

@@ -51,6 +51,7 @@ static void credit(const struct call *call, struct breaker *breaker, instant now
         gate_lock(gate, now);
         if (breaker->state == BREAKER_FAILING)
             breaker_note_success(breaker, gate->now);
+        gate_watch(gate, breaker);
         gate_unlock(gate);
     } else if (breaker->failures != 0) {
         breaker->failures = 0;
@@ -81,6 +82,7 @@ static void succeed(struct call *call, const struct flight *flight, struct outco
     if (breaker->state == BREAKER_FAILING) {
         gate_lock(call->plan->gate, now);
         breaker_note_head(breaker, call->plan->gate->now);
+        gate_watch(call->plan->gate, breaker);
         gate_unlock(call->plan->gate);
     }
 }
@@ -198,9 +200,10 @@ static bool is_the_services_fault(const struct call *call, struct outcome outcom
 static void defer(struct call *call, const struct flight *flight, struct outcome outcome,
                   instant now)
 {
-    for (int i = 0; i < call->plan->endpoint_count; i++)
-        if (i == flight->endpoint || outcome.status != SERVICE_UNAVAILABLE)
-            endpoint_set_add(&call->deferred, i);
+    if (outcome.status == SERVICE_UNAVAILABLE)
+        endpoint_set_add(&call->deferred, flight->endpoint);
+    else
+        call->deferred = endpoint_set_of_first(call->plan->endpoint_count);
     call->deferred_until = greatest(call->deferred_until, instant_after(now, outcome.retry_after));
 }
 

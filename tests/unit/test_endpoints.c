@@ -165,13 +165,85 @@ static struct breaker *endpoint_numbered(int number)
     return gate_endpoint(rig.plan.gate, name);
 }
 
-START_TEST(the_most_endpoints_take_turns_and_are_each_tried_once)
+static void start_with_the_most_endpoints()
 {
+    static struct breaker *endpoints[ENDPOINTS_MAX];
     rig_start(ENDPOINTS_MAX);
-    struct breaker *endpoints[ENDPOINTS_MAX];
     for (int i = 0; i < ENDPOINTS_MAX; i++)
         endpoints[i] = endpoint_numbered(i);
     rig.plan.endpoints = endpoints;
+}
+
+static constexpr int LEFT_ONE_IN = 51; /* which leaves 0, 255 and four between */
+
+static void eject_most_endpoints(struct outcome outcome)
+{
+    start_with_the_most_endpoints();
+    rig.breaker = (struct breaker_rules){1, MAX_WAIT_AUTO};
+    rig_reload();
+    struct request_facts facts = facts_of("POST");
+    for (int i = 0; i < ENDPOINTS_MAX; i++) {
+        facts.preferred = rig.plan.endpoints[i];
+        if (i % LEFT_ONE_IN != 0)
+            call_end(play(begin_with(facts), outcome), rig.now);
+    }
+}
+
+START_TEST(the_few_endpoints_that_are_left_get_equal_shares)
+{
+    eject_most_endpoints(failure(OUTCOME_UNREACHABLE));
+    int shares[ENDPOINTS_MAX] = {};
+    for (int i = 0; i < 600; i++, pass(MS))
+        shares[endpoint_of_next_request()]++;
+    for (int i = 0; i < ENDPOINTS_MAX; i++)
+        ck_assert_int_eq(shares[i], i % LEFT_ONE_IN == 0 ? 100 : 0);
+}
+END_TEST
+
+START_TEST(a_hung_endpoint_among_the_few_that_are_left_gets_almost_nothing)
+{
+    eject_most_endpoints(failure(OUTCOME_UNREACHABLE));
+    ck_assert_int_lt(share_of_first(600, SECOND, true), 10);
+}
+END_TEST
+
+START_TEST(many_ejected_endpoints_all_come_back_within_a_second)
+{
+    const struct outcome causes[] = {failure(OUTCOME_UNREACHABLE), status(503)};
+    for (int cause = 0; cause < 2; cause++) {
+        eject_most_endpoints(causes[cause]);
+        rig.reachable = true;
+        for (int i = 0; i < 1000; i++, pass(MS))
+            endpoint_of_next_request();
+        bool is_used[ENDPOINTS_MAX] = {};
+        for (int i = 0; i < ENDPOINTS_MAX; i++)
+            is_used[endpoint_of_next_request()] = true;
+        ck_assert_ptr_null(memchr(is_used, false, sizeof is_used));
+    }
+}
+END_TEST
+
+START_TEST(a_set_finds_its_members_by_place_and_in_a_circle)
+{
+    const int members[] = {0, 63, 64, 200, 255};
+    struct endpoint_set set = {};
+    for (int i = 0; i < 5; i++)
+        endpoint_set_add(&set, members[i]);
+    for (int i = 0; i < 5; i++) {
+        ck_assert_int_eq(endpoint_set_nth(&set, i), members[i]);
+        ck_assert_int_eq(endpoint_set_after(&set, members[i]), members[(i + 1) % 5]);
+    }
+    for (int count = 1; count <= ENDPOINTS_MAX; count++) {
+        set = endpoint_set_of_first(count);
+        ck_assert_int_eq(endpoint_set_count(&set), count);
+        ck_assert_int_eq(endpoint_set_after(&set, count - 1), 0);
+    }
+}
+END_TEST
+
+START_TEST(the_most_endpoints_take_turns_and_are_each_tried_once)
+{
+    start_with_the_most_endpoints();
     for (int i = 0; i < ENDPOINTS_MAX; i++)
         ck_assert_int_eq(endpoint_of_next_request(), i);
     struct call *call = begin("POST");
@@ -230,7 +302,8 @@ START_TEST(released_endpoints_leave_nothing_behind)
         gate_probed(gate, probe.endpoint, false, rig.now);
     }
     ck_assert(gate->endpoint_names == nullptr && gate->backlogs == nullptr);
-    ck_assert(TAILQ_EMPTY(&gate->watched) && gate_due(gate) == NEVER);
+    ck_assert(TAILQ_EMPTY(&gate->roster.with_news) && gate->roster.open_count == 0 &&
+              gate_due(gate) == NEVER);
 }
 END_TEST
 
@@ -284,6 +357,10 @@ SUITE("endpoints", requests_rotate_and_retries_do_not_skew_the_rotation,
       a_trial_ends_at_the_head_of_a_stream, a_hung_or_slow_endpoint_gets_almost_nothing,
       equal_endpoints_get_equal_shares_despite_noise, retry_after_on_a_503_speaks_for_one_endpoint,
       a_preferred_endpoint_is_used_while_its_breaker_is_closed,
+      the_few_endpoints_that_are_left_get_equal_shares,
+      a_hung_endpoint_among_the_few_that_are_left_gets_almost_nothing,
+      many_ejected_endpoints_all_come_back_within_a_second,
+      a_set_finds_its_members_by_place_and_in_a_circle,
       the_most_endpoints_take_turns_and_are_each_tried_once,
       waiting_calls_follow_a_reload_at_a_pace, a_follower_keeps_its_age,
       released_endpoints_leave_nothing_behind,

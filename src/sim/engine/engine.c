@@ -32,18 +32,15 @@ static void start_sidecar(struct player *player, int number)
     gate_limit_waiting(gate, (size_t)settings->limits.max_connections * 3 / 4);
     struct breaker **breakers = &player->breakers[(size_t)number * count];
     struct link *links = &player->links[(size_t)number * count];
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         breakers[i] = gate_endpoint(gate, player->endpoint_names[i]);
-        links[i].probe_ends = NEVER;
-    }
     player->sidecars[number] = (struct sidecar){.timer.kind = TIMER_SIDECAR,
                                                 .plan = {.gate = gate,
                                                          .policy = &player->setup->policy,
                                                          .endpoints = breakers,
                                                          .endpoint_count = count,
                                                          .answer_times = gate_route(gate, "route")},
-                                                .links = links,
-                                                .first_probe_ends = NEVER};
+                                                .links = links};
 }
 
 static void start_probe(struct trial *trial, struct sidecar *sidecar, int endpoint)
@@ -52,21 +49,18 @@ static void start_probe(struct trial *trial, struct sidecar *sidecar, int endpoi
     struct link *link = &sidecar->links[endpoint];
     const struct service_fault *barrier = service_barrier(service, trial->timers->now);
     link->probe_connects = barrier == nullptr;
-    link->probe_ends = trial->timers->now + trial_connect_time(trial, service, barrier);
-    sidecar->first_probe_ends = least(sidecar->first_probe_ends, link->probe_ends);
+    instant ends = trial->timers->now + trial_connect_time(trial, service, barrier);
+    heap_add(&sidecar->probes, (struct heap_entry){ends, endpoint, &link->probe});
     trial->stats->failed_connects += barrier != nullptr;
 }
 
 static void end_probes(struct sidecar *sidecar, instant now)
 {
-    sidecar->first_probe_ends = NEVER;
-    for (int i = 0; i < sidecar->plan.endpoint_count; i++) {
-        struct link *link = &sidecar->links[i];
-        if (link->probe_ends <= now) {
-            link->probe_ends = NEVER;
-            gate_probed(sidecar->plan.gate, sidecar->plan.endpoints[i], link->probe_connects, now);
-        }
-        sidecar->first_probe_ends = least(sidecar->first_probe_ends, link->probe_ends);
+    while (sidecar_first_probe_ends(sidecar) <= now) {
+        struct link *link = CONTAINER_OF(sidecar->probes.items[0].node, struct link, probe);
+        heap_remove(&sidecar->probes, &link->probe);
+        gate_probed(sidecar->plan.gate, sidecar->plan.endpoints[link - sidecar->links],
+                    link->probe_connects, now);
     }
 }
 
@@ -74,8 +68,7 @@ static void run_gate(struct trial *trial, struct sidecar *sidecar)
 {
     struct gate *gate = sidecar->plan.gate;
     instant now = trial->timers->now;
-    if (sidecar->first_probe_ends <= now)
-        end_probes(sidecar, now);
+    end_probes(sidecar, now);
     while (gate_due(gate) <= now) {
         struct gate_step step = gate_next(gate, now);
         if (step.action == GATE_WAKE)
@@ -151,8 +144,10 @@ static void end_trial(struct player *player)
 {
     stats_end_trial(player->trial.stats);
     requests_end(&player->trial);
-    for (int i = 0; i < player->sidecar_count; i++)
+    for (int i = 0; i < player->sidecar_count; i++) {
         gate_free(player->sidecars[i].plan.gate);
+        heap_free(&player->sidecars[i].probes);
+    }
     for (int i = 0; i < player->setup->scenario->endpoints; i++)
         free(player->trial.services[i].faults.items);
     free(player->trial.services);

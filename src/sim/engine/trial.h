@@ -2,6 +2,7 @@
 #ifndef RETRYD_SIM_ENGINE_TRIAL_H
 #define RETRYD_SIM_ENGINE_TRIAL_H
 
+#include "base/heap.h"
 #include "sim/engine/service.h"
 #include "sim/engine/stats.h"
 #include "sim/engine/timer_queue.h"
@@ -11,7 +12,7 @@ enum timer_kind { TIMER_ARRIVAL, TIMER_SIDECAR, TIMER_REQUEST };
 
 /* What a sidecar has going with one endpoint. */
 struct link {
-    instant probe_ends; /* NEVER: no probe is out */
+    struct heap_node probe; /* while one is out */
     bool probe_connects;
     int idle_connections;
     instant idle_since;
@@ -21,7 +22,7 @@ struct sidecar {
     struct sim_timer timer; /* first, so that the timer leads to its owner */
     struct plan plan;
     struct link *links; /* one for each endpoint */
-    instant first_probe_ends;
+    struct heap probes; /* by when they end */
 };
 
 /* Requests are used again and again, by one trial after another. All zeros is an empty pool. */
@@ -51,10 +52,15 @@ static inline duration trial_connect_time(struct trial *trial, struct sim_servic
     return 2 * service_trip(service);
 }
 
+static inline instant sidecar_first_probe_ends(const struct sidecar *sidecar)
+{
+    return sidecar->probes.count > 0 ? sidecar->probes.items[0].key : NEVER;
+}
+
 /* To be called after anything that may have changed what the sidecar's gate wants. */
 static inline void trial_watch_gate(struct trial *trial, struct sidecar *sidecar)
 {
-    instant due = least(gate_due(sidecar->plan.gate), sidecar->first_probe_ends);
+    instant due = least(gate_due(sidecar->plan.gate), sidecar_first_probe_ends(sidecar));
     timer_queue_set(trial->timers, &sidecar->timer, due);
 }
 
