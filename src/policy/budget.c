@@ -18,8 +18,23 @@ static void set_window(struct budget_account *account, duration window, instant 
     sliding_counter_set_window(&account->spent, window, now);
 }
 
+static void enter_successes(struct budget *budget, uint32_t count, instant when)
+{
+    sliding_counter_add(&budget->recent.successes, count, when);
+    sliding_counter_add(&budget->total.successes, count, when);
+}
+
+static void enter_tally(struct budget *budget)
+{
+    instant since = budget->tally.since;
+    uint32_t count = atomic_exchange(&budget->tally.count, 0);
+    if (count > 0)
+        enter_successes(budget, count, since);
+}
+
 void budget_init(struct budget *budget, struct budget_rules rules)
 {
+    budget->tally = (typeof(budget->tally)){};
     budget->rules = rules;
     open_account(&budget->recent, rules.window);
     open_account(&budget->total, greatest(rules.window, BUDGET_LONG_WINDOW));
@@ -27,6 +42,8 @@ void budget_init(struct budget *budget, struct budget_rules rules)
 
 void budget_configure(struct budget *budget, struct budget_rules rules, instant now)
 {
+    budget->tally.until = 0;
+    enter_tally(budget);
     budget->rules = rules;
     set_window(&budget->recent, rules.window, now);
     set_window(&budget->total, greatest(rules.window, BUDGET_LONG_WINDOW), now);
@@ -34,30 +51,40 @@ void budget_configure(struct budget *budget, struct budget_rules rules, instant 
 
 void budget_earn(struct budget *budget, instant now)
 {
-    sliding_counter_add(&budget->recent.successes, 1, now);
-    sliding_counter_add(&budget->total.successes, 1, now);
+    if (now < budget->tally.since) {
+        enter_successes(budget, 1, now);
+        return;
+    }
+    if (now >= budget->tally.until) {
+        enter_tally(budget);
+        budget->tally.since = now;
+        budget->tally.until = least(sliding_counter_slice_end(&budget->recent.successes, now),
+                                    sliding_counter_slice_end(&budget->total.successes, now));
+    }
+    budget->tally.count++;
 }
 
 /* What is left of that share of the account's allowance. */
-static double left_in(const struct budget *budget, const struct budget_account *account,
-                      double share, instant now)
+static double left_in(struct budget *budget, const struct budget_account *account, double share,
+                      instant now)
 {
     const struct budget_rules *rules = &budget->rules;
     if (rules->ratio < 0)
         return INFINITY;
+    enter_tally(budget);
     double earned = rules->ratio * (double)sliding_counter_sum(&account->successes, now);
     double reserve = rules->min_per_second * (double)account->spent.window / SECOND;
     double used = (double)(account->held + sliding_counter_sum(&account->spent, now));
     return fmax(0, floor(share * (earned + reserve) + ROUNDING_ERROR) - used);
 }
 
-double budget_left(const struct budget *budget, instant now)
+double budget_left(struct budget *budget, instant now)
 {
     double recent = left_in(budget, &budget->recent, 1, now);
     return recent < 1 ? 0 : fmin(recent, left_in(budget, &budget->total, 1, now));
 }
 
-bool budget_is_half_used(const struct budget *budget, instant now)
+bool budget_is_half_used(struct budget *budget, instant now)
 {
     return left_in(budget, &budget->recent, 0.5, now) < 1;
 }

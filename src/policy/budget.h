@@ -19,6 +19,12 @@ struct budget_account {
 };
 
 struct budget {
+    /* Successes that both accounts have yet to enter, all within one slice of each. So most cost
+     * one addition. A race can only date them too early, or as late as a thread is. */
+    struct {
+        _Atomic uint32_t count;
+        _Atomic instant since, until;
+    } tally;
     struct budget_rules rules;
     struct budget_account recent; /* over the rules' window */
     struct budget_account total;  /* over BUDGET_LONG_WINDOW, or the rules' if that is longer */
@@ -29,8 +35,8 @@ void budget_configure(struct budget *budget, struct budget_rules rules, instant 
 
 void budget_earn(struct budget *budget, instant now);
 /* How many ordinary tokens could be taken. */
-double budget_left(const struct budget *budget, instant now);
-bool budget_is_half_used(const struct budget *budget, instant now);
+double budget_left(struct budget *budget, instant now);
+bool budget_is_half_used(struct budget *budget, instant now);
 
 /* Gives `wanted` or TOKEN_NONE. A token is held until it is spent or returned. */
 [[nodiscard]] enum token budget_take(struct budget *budget, enum token wanted, instant now);

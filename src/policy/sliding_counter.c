@@ -46,6 +46,12 @@ void sliding_counter_add(struct sliding_counter *counter, uint32_t count, instan
     while (!atomic_compare_exchange_weak(cell, &seen, next));
 }
 
+instant sliding_counter_slice_end(const struct sliding_counter *counter, instant now)
+{
+    duration slice = counter->slice;
+    return (slice_at(now, slice) + 1 - COUNTER_CELLS) * slice;
+}
+
 uint64_t sliding_counter_sum(const struct sliding_counter *counter, instant now)
 {
     uint64_t sum = 0;

@@ -20,6 +20,8 @@ struct sliding_counter {
 
 void sliding_counter_init(struct sliding_counter *counter, duration window, enum counter_bias bias);
 void sliding_counter_add(struct sliding_counter *counter, uint32_t count, instant now);
+/* When the slice that holds `now` ends. */
+instant sliding_counter_slice_end(const struct sliding_counter *counter, instant now);
 
 /* One thread at a time may call these two. */
 uint64_t sliding_counter_sum(const struct sliding_counter *counter, instant now);
