@@ -4,13 +4,16 @@ import contextlib
 import gzip
 import hashlib
 import http.client
+import re
 import sys
 
 import pytest
 
-from harness import CHUNKED, LAST_CHUNK, MIB, Client, addresses, chunk, close, reply, sequence
+from harness import (CHUNKED, LAST_CHUNK, MIB, PATIENCE, SOURCE_ROOT, Client, addresses, chunk,
+                     close, reply, sequence, wait_until)
 from harness.bulk import noise
-from harness.programs import SCRIPTS, run, serve
+from harness.programs import ENVIRONMENT, SCRIPTS, run, serve
+from support.process import Process
 
 FILE = noise(3 * MIB)
 DIGEST = hashlib.sha256(FILE).hexdigest().encode()
@@ -187,3 +190,20 @@ def test_git_push_and_clone(start_sidecar, start_gunicorn, tmp_path, max_replay)
     git("clone", f"{sidecar.url}/served.git", "copy")
     assert git("-C", "copy", "rev-parse", "HEAD") == git("-C", "work", "rev-parse", "HEAD")
     assert (tmp_path / "copy/file").read_bytes() == FILE
+
+
+def test_the_recipe_lets_node_stop_under_steady_traffic(start_sidecar, cleanup, free_port):
+    port = free_port()
+    recipe = re.search(r"## Node\n.*?```js\n(.*?)```",
+                       (SOURCE_ROOT / "docs/recipes.md").read_text(), re.DOTALL)[1]
+    script = ('const app = http.createServer((req, res) => {'
+              '  if (req.url == "/stop") process.kill(process.pid);'
+              '  setTimeout(() => res.end(), 50);'
+              '});' + recipe.replace("3000", str(port)))
+    node = cleanup.enter_context(Process("node", ["node", "-e", script], env=ENVIRONMENT))
+    sidecar = start_sidecar({"breaker.failures": "off"}, to=f"http://127.0.0.1:{port}")
+    node.wait_until_listening(("127.0.0.1", port))
+    client = sidecar.connect()
+    assert client.get("/stop").status == 200
+    wait_until(lambda: client.get().status == 503, "Node to let go of its connection")
+    assert node.process.wait(PATIENCE) == 0
