@@ -2,6 +2,10 @@
 
 static constexpr duration PROBE_GAP_LEAST = 25 * MILLISECOND;
 static constexpr duration PROBE_GAP_MOST = 100 * MILLISECOND;
+/* While no request waits, the gaps stretch with the number of open breakers, or a name with many
+ * dead addresses would cost thousands of connections a second. They stay under a second. */
+static constexpr int OPEN_PER_STRETCH = 8;
+static constexpr int STRETCH_MOST = 8;
 
 static constexpr duration FORGOTTEN_AFTER = 20 * SECOND; /* unless max_wait is a duration */
 
@@ -158,11 +162,14 @@ instant breaker_probe_due(const struct breaker *breaker)
                : NEVER;
 }
 
-void breaker_start_probe(struct breaker *breaker, struct random *random, instant now)
+void breaker_start_probe(struct breaker *breaker, int open_count, struct random *random,
+                         instant now)
 {
     breaker->probing = true;
     breaker->missed = false;
-    breaker->next_probe = now + random_between(random, PROBE_GAP_LEAST, PROBE_GAP_MOST);
+    int64_t stretch =
+        breaker->awaited > 0 ? 1 : least(1 + open_count / OPEN_PER_STRETCH, STRETCH_MOST);
+    breaker->next_probe = now + stretch * random_between(random, PROBE_GAP_LEAST, PROBE_GAP_MOST);
 }
 
 void breaker_end_probe(struct breaker *breaker, bool connected, instant now)

@@ -75,7 +75,9 @@ instant breaker_trial_due(const struct breaker *breaker, bool repeatable);
 void breaker_start_trial(struct breaker *breaker, instant now);
 
 instant breaker_probe_due(const struct breaker *breaker);
-void breaker_start_probe(struct breaker *breaker, struct random *random, instant now);
+/* `open_count` is of all the gate's breakers. */
+void breaker_start_probe(struct breaker *breaker, int open_count, struct random *random,
+                         instant now);
 void breaker_end_probe(struct breaker *breaker, bool connected, instant now);
 
 #endif

@@ -299,7 +299,7 @@ static struct gate_step find_work(struct gate *gate)
         return tell_news(gate, TAILQ_FIRST(&gate->roster.with_news));
     struct breaker *breaker = roster_to_probe(&gate->roster, gate->now);
     if (breaker != nullptr) {
-        breaker_start_probe(breaker, &gate->random, gate->now);
+        breaker_start_probe(breaker, gate->roster.open_count, &gate->random, gate->now);
         gate_watch(gate, breaker);
         breaker->holds++;
         return (struct gate_step){.action = GATE_PROBE, .endpoint = breaker};

@@ -207,14 +207,30 @@ START_TEST(a_hung_endpoint_among_the_few_that_are_left_gets_almost_nothing)
 }
 END_TEST
 
+static void serve_for(duration time)
+{
+    for (; time > 0; time -= MS, pass(MS))
+        endpoint_of_next_request();
+}
+
+START_TEST(many_dead_endpoints_are_probed_seldom_while_others_serve)
+{
+    eject_most_endpoints(failure(OUTCOME_UNREACHABLE));
+    serve_for(5 * SECOND);
+    ck_assert_int_lt(rig.probes, 5 * 3 * ENDPOINTS_MAX);
+    rig.reachable = true;
+    serve_for(SECOND);
+    ck_assert_int_eq(rig.plan.gate->roster.open_count, 0);
+}
+END_TEST
+
 START_TEST(many_ejected_endpoints_all_come_back_within_a_second)
 {
     const struct outcome causes[] = {failure(OUTCOME_UNREACHABLE), status(503)};
     for (int cause = 0; cause < 2; cause++) {
         eject_most_endpoints(causes[cause]);
         rig.reachable = true;
-        for (int i = 0; i < 1000; i++, pass(MS))
-            endpoint_of_next_request();
+        serve_for(SECOND);
         bool is_used[ENDPOINTS_MAX] = {};
         for (int i = 0; i < ENDPOINTS_MAX; i++)
             is_used[endpoint_of_next_request()] = true;
@@ -359,6 +375,7 @@ SUITE("endpoints", requests_rotate_and_retries_do_not_skew_the_rotation,
       a_preferred_endpoint_is_used_while_its_breaker_is_closed,
       the_few_endpoints_that_are_left_get_equal_shares,
       a_hung_endpoint_among_the_few_that_are_left_gets_almost_nothing,
+      many_dead_endpoints_are_probed_seldom_while_others_serve,
       many_ejected_endpoints_all_come_back_within_a_second,
       a_set_finds_its_members_by_place_and_in_a_circle,
       the_most_endpoints_take_turns_and_are_each_tried_once,
