@@ -287,7 +287,7 @@ static int visit_open_endpoints(const struct call *call)
         if (endpoint->state == BREAKER_UNREACHABLE && !endpoint->missed) {
             endpoint->missed = true;
             gate_watch(gate, endpoint);
-        } else if (endpoint->state == BREAKER_FAILING && start_trial(call, endpoint)) {
+        } else if (start_trial(call, endpoint)) {
             return i;
         }
     }

@@ -269,6 +269,21 @@ START_TEST(the_most_endpoints_take_turns_and_are_each_tried_once)
 }
 END_TEST
 
+START_TEST(a_new_list_at_the_address_of_an_old_one_is_not_taken_for_it)
+{
+    rig_start(2);
+    call_end(play(begin("POST"), failure(OUTCOME_UNREACHABLE)), rig.now);
+    ck_assert_int_eq(endpoint_of_next_request(), 1);
+    struct breaker *dead = rig.endpoints[0];
+    rig.endpoints[0] = endpoint_numbered(0);
+    gate_endpoint_release(rig.plan.gate, gate_endpoint(rig.plan.gate, "b"));
+    rig.endpoints[1] = dead;
+    ck_assert_int_eq(endpoint_of_next_request(), 0);
+    rig.plan.endpoint_count = 3;
+    ck_assert_int_eq(endpoint_of_next_request() + endpoint_of_next_request(), 2);
+}
+END_TEST
+
 START_TEST(waiting_calls_follow_a_reload_at_a_pace)
 {
     rig_start(1);
@@ -379,6 +394,7 @@ SUITE("endpoints", requests_rotate_and_retries_do_not_skew_the_rotation,
       many_ejected_endpoints_all_come_back_within_a_second,
       a_set_finds_its_members_by_place_and_in_a_circle,
       the_most_endpoints_take_turns_and_are_each_tried_once,
+      a_new_list_at_the_address_of_an_old_one_is_not_taken_for_it,
       waiting_calls_follow_a_reload_at_a_pace, a_follower_keeps_its_age,
       released_endpoints_leave_nothing_behind,
       requests_wait_when_all_are_down_and_go_to_the_first_that_returns,
