@@ -73,6 +73,8 @@ static int connect_to(struct dial *dial, const struct socket_address *address)
         tcp_prepare(fd);
         tcp_skip_time_wait(fd);
     }
+    if (socket_address_is_loopback(address))
+        tcp_skip_pacing(fd);
     begin_step(dial);
     return connect(fd, &address->any, address->length) == 0 || errno == EINPROGRESS ? 0 : errno;
 }

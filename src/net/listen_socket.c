@@ -78,6 +78,13 @@ static const char *locate_unix(const struct address *address, struct socket_addr
     return nullptr;
 }
 
+static void prepare(int fd, const struct socket_address *place)
+{
+    tcp_prepare(fd);
+    if (socket_address_is_loopback(place))
+        tcp_skip_pacing(fd);
+}
+
 /* The first socket binds before it allows sharing, so a port that is in use is still an error. */
 static int open_socket(const struct socket_address *place, bool is_first, bool is_shared)
 {
@@ -86,7 +93,7 @@ static int open_socket(const struct socket_address *place, bool is_first, bool i
         return -1;
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    tcp_prepare(fd);
+    prepare(fd, place);
     if (!is_first)
         set_option(fd, SOL_SOCKET, SO_REUSEPORT, 1);
     bool bound = bind(fd, &place->any, place->length) == 0;
@@ -150,7 +157,7 @@ static const char *inherit(int *sockets, int count, struct socket_address *place
     place->length = sizeof place->local;
     if (getsockname(fd, &place->any, &place->length) != 0 || fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
         return strerror(errno);
-    tcp_prepare(fd);
+    prepare(fd, place);
     return open_all(nullptr, sockets, count);
 }
 

@@ -16,6 +16,14 @@ int socket_address_compare(const struct socket_address *a, const struct socket_a
     }
 }
 
+bool socket_address_is_loopback(const struct socket_address *address)
+{
+    if (address->any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+    return address->any.sa_family == AF_INET &&
+           ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 void socket_address_print(const struct socket_address *address, struct buffer *out)
 {
     char ip[INET6_ADDRSTRLEN];

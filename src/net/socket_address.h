@@ -31,6 +31,8 @@ static inline bool socket_address_equals(const struct socket_address *a,
     return socket_address_compare(a, b) == 0;
 }
 
+bool socket_address_is_loopback(const struct socket_address *address);
+
 /* Adds "10.0.0.1:80", "[::1]:80" or "unix:/path". */
 void socket_address_print(const struct socket_address *address, struct buffer *out);
 

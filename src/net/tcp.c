@@ -27,6 +27,12 @@ void tcp_prepare(int fd)
     (void)setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
+void tcp_skip_pacing(int fd)
+{
+    static const char always_allowed[] = "reno";
+    (void)setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, always_allowed, sizeof always_allowed);
+}
+
 void tcp_skip_time_wait(int fd)
 {
     set_option(fd, TCP_LINGER2, -1);

@@ -7,6 +7,10 @@
 /* For every socket that carries requests. Accepted sockets inherit it from their listener. */
 void tcp_prepare(int fd);
 
+/* For a socket that listens on, or will connect to, an address of loopback. Nothing is congested
+ * there, and a default such as BBR would pace its packets at a tenth more CPU. */
+void tcp_skip_pacing(int fd);
+
 /* Its close will not keep the local port in TIME_WAIT. The peer still gets a FIN first. */
 void tcp_skip_time_wait(int fd);
 

@@ -165,10 +165,11 @@ void session_start(struct sessions *sessions, struct accepted accepted)
     struct session *session = must(malloc(sizeof *session));
     struct waker waker = {advance, session};
     *session =
-        (struct session){.client = {.context = &sessions->context, .address = accepted.address},
+        (struct session){.client = {.context = &sessions->context},
                          .sessions = sessions,
                          .accepted = accepted,
                          .is_admitted = admit(sessions)};
+    session->client.address = text_of(session->accepted.address);
     LIST_INSERT_HEAD(&sessions->all, session, link);
     sessions->shared->sessions++;
     struct connection *connection = &session->client.connection;
@@ -180,7 +181,7 @@ void session_start(struct sessions *sessions, struct accepted accepted)
         session->limit = instant_after(sessions->loop->now, sessions->context.limits->head_timeout);
     } else {
         /* It may speak HTTP/1.0, in which only a reset shows that a body was cut. */
-        connection_keep_resettable(connection, accepted.address.length == 0);
+        connection_keep_resettable(connection, session->client.address.length == 0);
         begin_serving(session);
     }
     /* The request has usually arrived by now. */

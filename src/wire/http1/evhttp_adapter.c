@@ -7,6 +7,8 @@
 #include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -15,6 +17,9 @@
 static constexpr size_t ARENA_SIZE = 64 * 1024;
 static constexpr size_t ALIGNMENT = alignof(max_align_t);
 static constexpr unsigned char MASK = 0x80;
+/* evhttp's connection is most of an idle client's memory, but to free it early takes four system
+ * calls. So a few clients keep theirs. */
+static constexpr size_t KEPT_MOST = 256;
 
 struct listener {
     struct loop *loop;
@@ -25,7 +30,11 @@ struct listener {
     VECTOR(struct bufferevent *) arrivals; /* that evhttp has just been given */
     struct task adopt, clear_up;
     struct event stop; /* runs after the last round of accepting */
+    /* One connection parses for all clients, and so is always in the processor's cache. */
+    struct evhttp_connection *parser;
     struct evhttp_request *parsed;
+    int stand_in; /* what `parser` takes for its socket */
+    size_t kept;  /* connections that clients have kept */
 };
 
 /* evhttp allocates four times for each field, which this makes nearly free. It starts over only
@@ -38,10 +47,15 @@ static thread_local struct {
 } arena;
 
 /* No allocation may fail: evhttp would free connections that retryd still uses. */
+[[gnu::noinline]] static void *allocate_from_heap(size_t size)
+{
+    return must(malloc(size));
+}
+
 static void *allocate(size_t size)
 {
     if (!arena.is_open || size >= ARENA_SIZE - arena.used)
-        return must(malloc(size));
+        return allocate_from_heap(size);
     void *memory = arena.bytes + arena.used;
     arena.used += (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     arena.allocations++;
@@ -78,12 +92,10 @@ void listener_install_allocator(void)
 }
 
 /* A bufferevent at its high watermark does not watch its socket. That saves two system calls for
- * each connection, between evhttp accepting it and retryd taking it. */
+ * each connection, between evhttp accepting it and retryd taking it. But it slows parsing for good. */
 static void plug(struct bufferevent *bufferevent)
 {
-    struct evbuffer *input = bufferevent_get_input(bufferevent);
-    evbuffer_unfreeze(input, 0);
-    evbuffer_add(input, " ", 1);
+    evbuffer_add(bufferevent_get_input(bufferevent), " ", 1);
     bufferevent_setwatermark(bufferevent, EV_READ, 0, 1);
     bufferevent_disable(bufferevent, EV_WRITE);
 }
@@ -100,7 +112,9 @@ static struct bufferevent *on_arrival(struct event_base *base, void *argument)
     struct listener *listener = argument;
     /* With this option evhttp leaves closing to the bufferevent, which will not have the socket. */
     struct bufferevent *bufferevent = must(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
-    plug(bufferevent);
+    evbuffer_unfreeze(bufferevent_get_input(bufferevent), 0);
+    if (listener->parser != nullptr || listener->arrivals.count > 0)
+        plug(bufferevent);
     *VECTOR_ADD(&listener->arrivals) = bufferevent;
     task_schedule(listener->loop, &listener->adopt);
     return bufferevent;
@@ -118,16 +132,43 @@ static struct text peer_address(struct evhttp_connection *connection)
     return is_mapped ? text_after(text, 7) : text;
 }
 
+/* To free a connection shuts down the descriptor that it was accepted with. So the socket moves to
+ * another one first. Returns whether there was one. */
+static bool cut_off(struct listener *listener, struct accepted *accepted)
+{
+    int first = accepted->fd;
+    int moved = fcntl(first, F_DUPFD_CLOEXEC, 0);
+    if (moved < 0)
+        return false;
+    if (dup3(listener->stand_in, first, O_CLOEXEC) < 0) {
+        close(moved);
+        return false;
+    }
+    if (listener->parser == nullptr) {
+        close(listener->stand_in);
+        listener->stand_in = first;
+        listener->parser = accepted->connection;
+    } else {
+        evhttp_connection_free(accepted->connection);
+        close(first);
+    }
+    accepted->fd = moved;
+    accepted->connection = nullptr;
+    return true;
+}
+
 static void adopt(struct listener *listener, struct bufferevent *bufferevent)
 {
     void *connection = nullptr;
     bufferevent_getcb(bufferevent, nullptr, nullptr, nullptr, &connection);
-    struct accepted accepted = {.fd = bufferevent_getfd(bufferevent),
-                                .address = peer_address(connection),
-                                .listener = listener,
-                                .connection = connection};
+    struct accepted accepted = {
+        .fd = bufferevent_getfd(bufferevent), .listener = listener, .connection = connection};
+    struct text address = text_first(peer_address(connection), sizeof accepted.address - 1);
+    memcpy(accepted.address, address.at, address.length);
     bufferevent_setfd(bufferevent, -1);
     unplug(bufferevent);
+    bool may_keep = listener->parser != nullptr && listener->kept < KEPT_MOST;
+    listener->kept += may_keep || !cut_off(listener, &accepted);
     listener->events.accepted(listener->events.owner, accepted);
 }
 
@@ -176,7 +217,9 @@ static void clear_up(void *owner)
         return;
     /* On seeing Connection: close, evhttp would free the connection. */
     evhttp_clear_headers(evhttp_request_get_input_headers(listener->parsed));
-    evhttp_send_reply_end(listener->parsed);
+    arena.is_open = evhttp_request_get_connection(listener->parsed) == listener->parser;
+    evhttp_send_reply_end(listener->parsed); /* which allocates the next request */
+    arena.is_open = false;
     listener->parsed = nullptr;
 }
 
@@ -186,6 +229,7 @@ struct listener *listener_new(struct loop *loop, int socket, struct listener_eve
     *listener = (struct listener){.loop = loop,
                                   .events = events,
                                   .http = must(evhttp_new(loop->base)),
+                                  .stand_in = eventfd(0, EFD_CLOEXEC),
                                   .adopt.waker = {adopt_arrivals, listener},
                                   .clear_up.waker = {clear_up, listener}};
     event_assign(&listener->stop, loop->base, -1, 0, finish_stopping, listener);
@@ -203,6 +247,8 @@ void listener_free(struct listener *listener)
     event_del(&listener->stop);
     close_socket(listener);
     evhttp_free(listener->http);
+    if (listener->stand_in >= 0)
+        close(listener->stand_in);
     VECTOR_FREE(&listener->arrivals);
     free(listener);
 }
@@ -234,14 +280,29 @@ static void feed(struct bufferevent *bufferevent, const struct checked_head *hea
     bufferevent_trigger(bufferevent, EV_READ, 0);
 }
 
+/* A connection that has refused a head parses no other. The next client's takes its place, and
+ * meanwhile clients use their own. No head that passes the guard is known to be refused. */
+static bool parse(struct listener *listener, struct evhttp_connection *own,
+                  const struct checked_head *head)
+{
+    struct evhttp_connection *parser = listener->parser != nullptr ? listener->parser : own;
+    if (parser == nullptr)
+        return false;
+    arena.is_open = true;
+    feed(evhttp_connection_get_bufferevent(parser), head);
+    arena.is_open = false;
+    if (listener->parsed == nullptr && parser != own) {
+        evhttp_connection_free(parser);
+        listener->parser = nullptr;
+    }
+    return listener->parsed != nullptr;
+}
+
 bool accepted_parse_fields(struct accepted *accepted, const struct checked_head *head)
 {
     struct listener *listener = accepted->listener;
     clear_up(listener);
-    arena.is_open = true;
-    feed(evhttp_connection_get_bufferevent(accepted->connection), head);
-    arena.is_open = false;
-    if (listener->parsed == nullptr)
+    if (!parse(listener, accepted->connection, head))
         return false;
     /* Clearing up can wait until the request is on its way. */
     task_schedule(listener->loop, &listener->clear_up);
@@ -258,6 +319,11 @@ bool accepted_parse_fields(struct accepted *accepted, const struct checked_head 
 void accepted_close(struct accepted *accepted)
 {
     clear_up(accepted->listener);
-    evhttp_connection_free(accepted->connection);
+    /* Either sends what is corked, which a close would drop if input is unread. */
+    if (accepted->connection != nullptr)
+        evhttp_connection_free(accepted->connection);
+    else
+        shutdown(accepted->fd, SHUT_WR);
+    accepted->listener->kept -= accepted->connection != nullptr;
     close(accepted->fd);
 }

@@ -4,6 +4,9 @@
 #ifndef RETRYD_WIRE_HTTP1_EVHTTP_ADAPTER_H
 #define RETRYD_WIRE_HTTP1_EVHTTP_ADAPTER_H
 
+#include <net/if.h>
+#include <netinet/in.h>
+
 #include "net/loop.h"
 #include "wire/http1/guard.h"
 
@@ -11,10 +14,10 @@ struct listener;
 
 struct accepted {
     int fd;
-    struct text address; /* empty for a Unix socket */
+    char address[INET6_ADDRSTRLEN + IF_NAMESIZE]; /* empty for a Unix socket */
     /* The rest is private. */
     struct listener *listener;
-    struct evhttp_connection *connection;
+    struct evhttp_connection *connection; /* or nullptr */
 };
 
 struct listener_events {
