@@ -12,7 +12,7 @@ struct spare {
 
 void *bins_take(struct bins *bins, size_t size)
 {
-    if (size > (BIN_COUNT - 1) * BIN_STEP || size == 0)
+    if (size > BINNED_MOST || size == 0)
         return malloc(size > 0 ? size : 1);
     size_t bin = (size + BIN_STEP - 1) / BIN_STEP;
     struct spare *spare = bins->spares[bin];
@@ -48,10 +48,15 @@ void bins_clear(struct bins *bins)
             free(bins_take(bins, bin * BIN_STEP));
 }
 
+void bins_reserve_buffer(struct bins *bins, struct buffer *buffer, size_t size)
+{
+    if (buffer->data == nullptr && size > 0)
+        *buffer = (struct buffer){must(bins_take(bins, size)), 0, size};
+}
+
 void bins_add_to_buffer(struct bins *bins, struct buffer *buffer, struct text text)
 {
-    if (buffer->data == nullptr && text.length > 0)
-        *buffer = (struct buffer){must(bins_take(bins, text.length)), 0, text.length};
+    bins_reserve_buffer(bins, buffer, text.length);
     buffer_add(buffer, text);
 }
 

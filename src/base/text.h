@@ -53,8 +53,13 @@ static inline struct text text_trim(struct text text)
 static inline struct text text_split(struct text *rest, char separator)
 {
     const char *found = rest->length > 0 ? memchr(rest->at, separator, rest->length) : nullptr;
-    struct text first = text_first(*rest, found != nullptr ? (size_t)(found - rest->at) : SIZE_MAX);
-    *rest = text_after(*rest, text_first(*rest, first.length + 1).length);
+    struct text first = *rest;
+    if (found == nullptr) {
+        *rest = text_after(*rest, rest->length);
+        return first;
+    }
+    first.length = (size_t)(found - first.at);
+    *rest = (struct text){found + 1, rest->length - first.length - 1};
     return first;
 }
 

@@ -3,10 +3,29 @@
 #include <stdckdint.h>
 #include <stdlib.h>
 
-/* Every field of every message passes here; the length rules out most names with no comparison. */
-#define KNOWN(known, kind)                                                       \
-    if (name.length == sizeof(known) - 1 && (name.at[0] | 0x20) == (known)[0] && \
-        strncasecmp(name.at, known, sizeof(known) - 1) == 0)                     \
+static inline bool folds_to(const char *bytes, const char *lower_case, size_t length)
+{
+    uint64_t word = 0, wanted = 0;
+    memcpy(&word, bytes, length);
+    memcpy(&wanted, lower_case, length);
+    return (word | 0x2020202020202020) == (wanted | 0x2020202020202020);
+}
+
+/* Every field of every message passes here, so it compares eight bytes at once. Among the bytes of
+ * a token, only a letter's other case folds to a byte of a known name. */
+[[gnu::always_inline]] static inline bool is_named(struct text name, struct text known)
+{
+    if (name.length != known.length)
+        return false;
+    size_t step = known.length < 8 ? known.length : 8;
+    for (size_t done = 0; done + step < known.length; done += step)
+        if (!folds_to(name.at + done, known.at + done, step))
+            return false;
+    return folds_to(name.at + known.length - step, known.at + known.length - step, step);
+}
+
+#define KNOWN(known, kind) \
+    if (is_named(name, TEXT(known))) \
     return kind
 
 enum field_kind field_kind_of(struct text name)
@@ -43,11 +62,6 @@ enum field_kind field_kind_of(struct text name)
     KNOWN("retryd-attempts", FIELD_RETRYD_ATTEMPTS);
     KNOWN("retryd-stop", FIELD_RETRYD_STOP);
     return FIELD_OTHER;
-}
-
-void fields_add(struct fields *fields, struct text name, struct text value)
-{
-    *VECTOR_ADD(fields) = (struct field){name, text_trim(value), field_kind_of(name)};
 }
 
 static int compare_names(const void *first, const void *second)

@@ -45,7 +45,13 @@ struct fields {
     VECTOR_MEMBERS(struct field);
 };
 
-void fields_add(struct fields *fields, struct text name, struct text value);
+/* The name must be a token. */
+enum field_kind field_kind_of(struct text name);
+
+static inline void fields_add(struct fields *fields, struct text name, struct text value)
+{
+    *VECTOR_ADD(fields) = (struct field){name, text_trim(value), field_kind_of(name)};
+}
 
 struct connection_options {
     bool close, keep_alive, upgrade;
@@ -53,8 +59,6 @@ struct connection_options {
 
 /* Reads Connection, and marks the fields that it names as hop-by-hop. */
 struct connection_options fields_read_connection(struct fields *fields);
-
-enum field_kind field_kind_of(struct text name);
 
 /* A receiver may merge trailers into the head, so none passes that could frame, route or steer. */
 bool field_may_trail(struct text name);
@@ -67,9 +71,12 @@ static inline bool field_next(struct text *lines, struct field *field)
 {
     if (lines->length == 0)
         return false;
-    struct text line = text_split(lines, '\n');
-    field->name = text_split(&line, ':');
-    field->value = (struct text){line.at + 1, line.length - 2};
+    const char *end = lines->at + lines->length;
+    const char *colon = memchr(lines->at, ':', lines->length);
+    const char *next = (const char *)memchr(colon, '\n', (size_t)(end - colon)) + 1;
+    field->name = (struct text){lines->at, (size_t)(colon - lines->at)};
+    field->value = (struct text){colon + 2, (size_t)(next - colon) - 4};
+    *lines = (struct text){next, (size_t)(end - next)};
     return true;
 }
 

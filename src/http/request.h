@@ -18,6 +18,7 @@ struct request {
     bool is_head, expects_continue, upgrade, accepts_trailers;
     bool has_host, has_length; /* the client sent that field */
     bool conditional, idempotency_key, forwarded_proto;
+    bool has_checked_values; /* its parser has refused control bytes */
     bool is_last_hop;        /* by its Max-Forwards, retryd must answer it */
     bool logs_in_connection; /* its credentials may hold for later requests on the connection */
 };

@@ -76,7 +76,7 @@ static void begin_receiving(struct exchange *exchange)
     struct replay *body = &exchange->context.body;
     const struct replay_limits limits = {most_to_hold(exchange), SMALL_BODY, QUOTA_SMALL};
     replay_open(body, source_read(client->request_body, 0), client->request_body,
-                &exchange->context.loop->quota, limits);
+                exchange->context.loop, limits);
     /* A body that will not be held is for the service to invite. */
     if (client->request.expects_continue &&
         (!body->is_one_way || client->request_body->left == LENGTH_UNKNOWN))

@@ -21,13 +21,13 @@ static bool has_room(const struct replay *replay, uint64_t length, uint64_t byte
     const struct replay_limits *limits = &replay->limits;
     enum quota_use use = length <= limits->small ? limits->small_use : QUOTA_BULK;
     return length <= limits->most && (bytes <= replay->charged ||
-                                      quota_has_room(replay->quota, use, bytes - replay->charged));
+                                      quota_has_room(&replay->loop->quota, use, bytes - replay->charged));
 }
 
 static void charge_at_least(struct replay *replay, uint64_t bytes)
 {
     if (bytes > replay->charged)
-        quota_charge(replay->quota, &replay->charged, bytes);
+        quota_charge(&replay->loop->quota, &replay->charged, bytes);
 }
 
 static void free_first(struct replay *replay)
@@ -37,7 +37,7 @@ static void free_first(struct replay *replay)
     if (replay->first == nullptr)
         replay->last = nullptr;
     replay->capacity -= segment->capacity;
-    free(segment);
+    bins_put(&replay->loop->bins, segment);
 }
 
 void replay_close(struct replay *replay)
@@ -46,7 +46,7 @@ void replay_close(struct replay *replay)
         free_first(replay);
     buffer_free(&replay->trailers);
     if (replay->charged > 0)
-        quota_charge(replay->quota, &replay->charged, 0);
+        quota_charge(&replay->loop->quota, &replay->charged, 0);
 }
 
 static size_t room_in_last(const struct replay *replay)
@@ -80,7 +80,10 @@ static bool try_to_grow(struct replay *replay, size_t pending)
 {
     size_t capacity = next_capacity(replay, pending);
     bool fits = has_room(replay, replay->length + pending, replay->capacity + capacity);
-    struct segment *segment = fits ? memory_try(sizeof *segment + capacity) : nullptr;
+    size_t size = sizeof(struct segment) + capacity;
+    struct segment *segment = !fits                     ? nullptr
+                              : size <= BINNED_MOST ? bins_take(&replay->loop->bins, size)
+                                                        : memory_try(size);
     if (segment != nullptr)
         append(replay, segment, capacity);
     replay->is_one_way |= segment == nullptr;
@@ -111,9 +114,9 @@ static void record(struct replay *replay, struct piece piece)
 }
 
 void replay_open(struct replay *replay, struct piece first, struct source *live,
-                 struct quota_share *quota, struct replay_limits limits)
+                 struct loop *loop, struct replay_limits limits)
 {
-    *replay = (struct replay){.live = live, .quota = quota, .limits = limits};
+    *replay = (struct replay){.live = live, .loop = loop, .limits = limits};
     uint64_t length = live->left == LENGTH_UNKNOWN ? 0 : first.data.length + live->left;
     replay->is_one_way = !has_room(replay, length, length);
     if (!replay->is_one_way)
@@ -147,7 +150,7 @@ bool replay_fill(struct replay *replay)
             return true;
         if (read_straight_in(replay))
             continue;
-        bool is_tight = !quota_has_room(replay->quota, QUOTA_SMALL, FILL_STEP);
+        bool is_tight = !quota_has_room(&replay->loop->quota, QUOTA_SMALL, FILL_STEP);
         struct piece piece = source_read(replay->live, is_tight ? QUOTA_EXEMPT : FILL_STEP);
         record(replay, piece);
         if (piece.data.length == 0)
@@ -248,5 +251,5 @@ void replay_reader_trim(struct replay_reader *reader)
         reader->segment = nullptr;
     while (replay->first != reader->segment)
         free_first(replay);
-    quota_charge(replay->quota, &replay->charged, replay->capacity);
+    quota_charge(&replay->loop->quota, &replay->charged, replay->capacity);
 }

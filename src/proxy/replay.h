@@ -13,7 +13,7 @@ struct replay_limits {
 
 struct replay {
     struct source *live; /* must outlast the replay, unless it has ended */
-    struct quota_share *quota;
+    struct loop *loop;
     struct replay_limits limits;
     struct segment *first, *last;
     uint64_t length, capacity; /* of the record */
@@ -36,7 +36,7 @@ struct replay_reader {
 /* `first` has been read from the source already. A body of known length is charged in full at once,
  * or else is one-way from the start. */
 void replay_open(struct replay *replay, struct piece first, struct source *live,
-                 struct quota_share *quota, struct replay_limits limits);
+                 struct loop *loop, struct replay_limits limits);
 void replay_close(struct replay *replay);
 
 /* Reads ahead into the record. True if it stopped only to give others a turn. */

@@ -1,5 +1,7 @@
 #include "proxy/retry.h"
 
+#include "base/memory.h"
+
 static instant now(const struct retry *retry)
 {
     return retry->proxy->loop->now;
@@ -42,6 +44,8 @@ void retry_begin(struct retry *retry, struct proxy *proxy, struct view *view,
     struct request_facts facts = facts_of(context, only_once);
     retry->proxy = proxy;
     retry->is_uploading = facts.uploading;
+    retry->history.items = must(bins_take(&proxy->loop->bins, sizeof(struct attempt_record)));
+    retry->history.capacity = 1;
     activate(retry, view, route, context);
     call_begin(&retry->call, &route->plan, facts, &proxy->random, retry->ticket, now(retry));
     /* An HTTP/2 service can show that it did not take a request, and then any may go again. */
@@ -288,5 +292,6 @@ void retry_free(struct retry *retry)
     VECTOR_EACH(view, &retry->followed)
         view_release(*view);
     VECTOR_FREE(&retry->followed);
-    VECTOR_FREE(&retry->history);
+    if (retry->proxy != nullptr)
+        bins_put(&retry->proxy->loop->bins, retry->history.items);
 }

@@ -196,18 +196,17 @@ struct decoded decoder_run(struct decoder *decoder, char *bytes, size_t length)
 /* A bare LF ends a line here too, so that such a head is judged at once instead of awaited. */
 size_t section_length(struct text bytes, size_t *searched)
 {
-    while (*searched < bytes.length) {
-        const char *found = memchr(bytes.at + *searched, '\n', bytes.length - *searched);
+    for (size_t next = *searched; next < bytes.length;) {
+        const char *found = memchr(bytes.at + next, '\n', bytes.length - next);
         if (found == nullptr)
             break;
         size_t line_end = (size_t)(found - bytes.at);
-        *searched = line_end + 1;
+        next = line_end + 1;
         if (line_end > 0 && bytes.at[line_end - 1] == '\r')
             line_end--;
         if (line_end == 0 || bytes.at[line_end - 1] == '\n') {
-            size_t length = *searched;
             *searched = 0;
-            return length;
+            return next;
         }
     }
     *searched = bytes.length;

@@ -1,8 +1,6 @@
-/* Header blocks: gathering a decoded one into fields, and making one from field lines. */
+/* Gathering a decoded header block into fields. */
 #ifndef RETRYD_WIRE_HTTP2_BLOCK_H
 #define RETRYD_WIRE_HTTP2_BLOCK_H
-
-#include <nghttp2/nghttp2.h>
 
 #include "http/fields.h"
 
@@ -36,16 +34,5 @@ void block_write_trailers(const struct block *block, struct buffer *out);
 /* Keeps a response's head for later. Unpacking takes it off the front, and returns its status. */
 void block_pack(const struct block *block, struct buffer *out);
 struct text block_unpack(struct text *packed, struct fields *fields);
-
-/* A block to send. It borrows its names and values. */
-struct name_values {
-    VECTOR_MEMBERS(nghttp2_nv);
-};
-
-void name_values_add(struct name_values *list, struct text name, struct text value);
-
-/* Without the fields that HTTP/2 forbids, and with a space for any byte that it does: so the lines
- * are changed in place. Returns the value of Host, which is left out too. */
-struct text name_values_add_lines(struct name_values *list, struct buffer *lines, size_t start);
 
 #endif

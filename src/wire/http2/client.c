@@ -114,7 +114,6 @@ static int on_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *
 static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *owner)
 {
     struct http2_client *http2 = owner;
-    struct http2_stream *stream = http2_stream_of(nghttp2, frame->hd.stream_id);
     earn(http2, frame, false);
     if (frame->hd.type == NGHTTP2_RST_STREAM)
         note_reset(http2, frame);
@@ -122,8 +121,7 @@ static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, v
     if (frame->hd.type == NGHTTP2_RST_STREAM && frame->rst_stream.error_code != NGHTTP2_NO_ERROR &&
         frame->rst_stream.error_code != NGHTTP2_INTERNAL_ERROR)
         http2->credit -= 2 * CREDIT_FOR_FRAME;
-    if (stream != nullptr)
-        http2_stream_note_sent(stream, frame);
+    http2_stream_note_sent(nghttp2, frame);
     return 0;
 }
 
@@ -145,13 +143,8 @@ static int on_close(nghttp2_session *nghttp2, int32_t id, uint32_t, void *)
     return 0;
 }
 
-static void open_session(struct http2_client *http2, struct client *client)
+static void configure(nghttp2_session_callbacks *callbacks, nghttp2_option *option)
 {
-    nghttp2_session_callbacks *callbacks = nullptr;
-    nghttp2_option *option = nullptr;
-    must(nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&option) == 0
-             ? option
-             : nullptr);
     http2_stream_set_callbacks(callbacks);
     nghttp2_session_callbacks_set_on_begin_frame_callback(callbacks, on_frame_begin);
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_head_begin);
@@ -162,7 +155,6 @@ static void open_session(struct http2_client *http2, struct client *client)
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
     /* Its own limit on resets would blame retryd, with INTERNAL_ERROR. */
     nghttp2_option_set_stream_reset_rate_limit(option, UINT32_MAX, UINT32_MAX);
-    http2_session_open(&http2->session, &client->connection, true, callbacks, option);
 }
 
 struct http2_client *http2_client_new(struct client *client, bool is_admitted)
@@ -180,7 +172,7 @@ struct http2_client *http2_client_new(struct client *client, bool is_admitted)
                                    .credited_at = began,
                                    .head_began = began,
                                    .idle_since = began};
-    open_session(http2, client);
+    http2_session_open(&http2->session, &client->connection, true, configure);
     /* Without the old priorities, nghttp2 keeps no tree that a client could make it rebuild. */
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, (uint32_t)limits->max_streams},

@@ -21,21 +21,20 @@ static enum presence presence_of(struct client_stream *base)
     return sink_state(base->response_body).is_broken ? CLIENT_GONE : CLIENT_PRESENT;
 }
 
-/* Its list and its lines are valid until the next head is made. */
+/* In the loop's `head`. The list is valid until the next one is made. */
 static const struct name_values *
 make_head(struct http2_stream *body, const struct response *response, const struct verdict *verdict)
 {
     struct buffer *lines = &body->loop->head;
     lines->length = 0;
-    field_write_number(lines, TEXT("status"), (uint64_t)response->status);
+    buffer_add_number(lines, (uint64_t)response->status);
     size_t start = lines->length;
     buffer_add(lines, response_field_lines(response));
     if (verdict != nullptr)
         response_write_own_fields(*verdict, lines);
     struct name_values *list = &body->session->outgoing;
-    list->count = 0;
-    name_values_add(list, TEXT(":status"), (struct text){lines->data + start - 5, 3});
-    name_values_add_lines(list, lines, start);
+    name_values_from_lines(list, 1, lines, start, LINES_LENT);
+    list->items[0] = name_value_of(TEXT(":status"), text_first(buffer_text(lines), start));
     return list;
 }
 
@@ -46,9 +45,11 @@ static void interim(struct client_stream *base, const struct response *response)
         (response->status != 100 && !connection_is_flushed(body->session->connection)))
         return;
     const struct name_values *list = make_head(body, response, nullptr);
-    nghttp2_submit_headers(body->session->nghttp2, NGHTTP2_FLAG_NONE, body->id, nullptr,
-                           list->items, list->count, nullptr);
-    http2_session_send(body->session);
+    struct http2_session *session = body->session;
+    nghttp2_submit_headers(session->nghttp2, NGHTTP2_FLAG_NONE, body->id, nullptr, list->items,
+                           list->count, nullptr);
+    http2_session_send(session);
+    http2_session_keep_head(session);
 }
 
 static void invite(struct client_stream *base)

@@ -81,6 +81,7 @@ enum fault http2_request_read(struct request *request, const struct block *block
     enum fault fault = check_pseudo_fields(&pseudo);
     if (fault != FAULT_NONE)
         return fault;
+    request->has_checked_values = true;
     struct buffer cookie = {};
     join_cookies(fields, &cookie);
     buffer_reserve(&request->head, block->bytes.length + 4 * block->fields.count);
@@ -97,16 +98,14 @@ void http2_request_write(const struct request *request, const struct forwarding 
     size_t path_length = lines->length;
     request_write_fields(request, forwarding, lines);
     request_write_own_fields(request, forwarding, lines);
-    list->count = 0;
-    name_values_add(list, TEXT(":method"), request_part(request, request->method));
-    name_values_add(list, TEXT(":scheme"), is_tls ? TEXT("https") : TEXT("http"));
-    name_values_add(list, TEXT(":path"), text_first(buffer_text(lines), path_length));
-    name_values_add(list, TEXT(":authority"), forwarding->host);
-    struct text host = name_values_add_lines(list, lines, path_length);
-    if (host.length > 0) {
-        list->items[3].value = (uint8_t *)host.at;
-        list->items[3].valuelen = host.length;
-    }
+    constexpr size_t pseudo_count = 4;
+    struct text host = name_values_from_lines(list, pseudo_count, lines, path_length, LINES_LENT);
+    if (!request->has_checked_values)
+        name_values_blank_controls(list, pseudo_count);
+    list->items[0] = name_value_of(TEXT(":method"), request_part(request, request->method));
+    list->items[1] = name_value_of(TEXT(":scheme"), is_tls ? TEXT("https") : TEXT("http"));
+    list->items[2] = name_value_of(TEXT(":path"), text_first(buffer_text(lines), path_length));
+    list->items[3] = name_value_of(TEXT(":authority"), host.length > 0 ? host : forwarding->host);
     if (request->accepts_trailers)
-        name_values_add(list, TEXT("te"), TEXT("trailers"));
+        *VECTOR_ADD(list) = name_value_of(TEXT("te"), TEXT("trailers"));
 }

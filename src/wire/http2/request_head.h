@@ -4,6 +4,7 @@
 
 #include "http/request.h"
 #include "wire/http2/block.h"
+#include "wire/http2/name_values.h"
 
 /* nghttp2 has checked the block's form. `fields` is working space. Sets `length` if one is
  * declared. */

@@ -12,9 +12,12 @@ static struct http2_service_stream *stream_of(nghttp2_session *nghttp2, int32_t 
     return (struct http2_service_stream *)http2_stream_of(nghttp2, id);
 }
 
-static int on_head_begin(nghttp2_session *, const nghttp2_frame *, void *session)
+static int on_head_begin(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *owner)
 {
-    block_clear(&((struct http2_session *)session)->block);
+    struct http2_connection *connection = owner;
+    const struct http2_service_stream *stream = stream_of(nghttp2, frame->hd.stream_id);
+    connection->block_room = stream != nullptr ? http2_service_block_room(stream) : SIZE_MAX;
+    block_clear(&connection->session.block);
     return 0;
 }
 
@@ -24,11 +27,14 @@ static int on_field(nghttp2_session *nghttp2, const nghttp2_frame *frame, const 
                     size_t name_length, const uint8_t *value, size_t value_length, uint8_t,
                     void *owner)
 {
-    struct http2_session *session = owner;
+    struct http2_connection *connection = owner;
+    struct http2_session *session = &connection->session;
     block_add(&session->block, (struct text){(const char *)name, name_length},
               (struct text){(const char *)value, value_length}, session->max_head);
-    struct http2_service_stream *stream = stream_of(nghttp2, frame->hd.stream_id);
-    if (stream == nullptr || http2_service_block_fits(stream, &session->block))
+    struct http2_service_stream *stream = session->block.size > connection->block_room
+                                              ? stream_of(nghttp2, frame->hd.stream_id)
+                                              : nullptr;
+    if (stream == nullptr)
         return 0;
     http2_service_note_frame(stream, frame, &session->block);
     block_clear(&session->block);
@@ -64,9 +70,7 @@ static int on_frame_due(nghttp2_session *nghttp2, const nghttp2_frame *frame, vo
 
 static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *)
 {
-    struct http2_stream *stream = http2_stream_of(nghttp2, frame->hd.stream_id);
-    if (stream != nullptr)
-        http2_stream_note_sent(stream, frame);
+    http2_stream_note_sent(nghttp2, frame);
     return 0;
 }
 
@@ -80,13 +84,8 @@ static int on_close(nghttp2_session *nghttp2, int32_t id, uint32_t, void *owner)
     return 0;
 }
 
-static void greet(struct http2_connection *connection)
+static void configure(nghttp2_session_callbacks *callbacks, nghttp2_option *)
 {
-    nghttp2_session_callbacks *callbacks = nullptr;
-    nghttp2_option *option = nullptr;
-    must(nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&option) == 0
-             ? option
-             : nullptr);
     http2_stream_set_callbacks(callbacks);
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_head_begin);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_field);
@@ -94,8 +93,11 @@ static void greet(struct http2_connection *connection)
     nghttp2_session_callbacks_set_before_frame_send_callback(callbacks, on_frame_due);
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
-    http2_session_open(&connection->session, &connection->dial.connection, false, callbacks,
-                       option);
+}
+
+static void greet(struct http2_connection *connection)
+{
+    http2_session_open(&connection->session, &connection->dial.connection, false, configure);
     const nghttp2_settings_entry settings[] = {{NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
                                                {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1}};
     nghttp2_submit_settings(connection->session.nghttp2, NGHTTP2_FLAG_NONE, settings,

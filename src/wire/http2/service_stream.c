@@ -55,16 +55,17 @@ static void fail(struct http2_service_stream *stream, enum fault fault)
 }
 
 /* Interim heads share max_head with the final one, so they cannot go on for ever. */
-bool http2_service_block_fits(const struct http2_service_stream *stream, const struct block *block)
+size_t http2_service_block_room(const struct http2_service_stream *stream)
 {
-    return block->size + (stream->has_final_head ? 0 : stream->heads_size) <= stream->max_head;
+    size_t used = stream->has_final_head ? 0 : stream->heads_size;
+    return used < stream->max_head ? stream->max_head - used : 0;
 }
 
 /* nghttp2 has checked that the block starts with a status of three digits. */
 static void keep_head(struct http2_service_stream *stream, const struct block *block)
 {
     stream->has_heard = true;
-    bool fits = http2_service_block_fits(stream, block);
+    bool fits = block->size <= http2_service_block_room(stream);
     stream->heads_size += block->size;
     if (!fits || block->fields.count == 0) {
         fail(stream, FAULT_RESPONSE_HEAD_SIZE);

@@ -36,7 +36,7 @@ void http2_service_send(struct http2_service_stream *stream, struct http2_sessio
                         struct piece first);
 
 /* For its connection's callbacks. */
-bool http2_service_block_fits(const struct http2_service_stream *stream, const struct block *block);
+size_t http2_service_block_room(const struct http2_service_stream *stream);
 void http2_service_note_frame(struct http2_service_stream *stream, const nghttp2_frame *frame,
                               const struct block *block);
 /* `fault` is the connection's, if that is lost. */

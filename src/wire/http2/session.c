@@ -40,9 +40,15 @@ static void *on_realloc(void *memory, size_t size, void *)
 }
 
 void http2_session_open(struct http2_session *session, struct connection *connection,
-                        bool is_server, nghttp2_session_callbacks *callbacks,
-                        nghttp2_option *option)
+                        bool is_server,
+                        void (*configure)(nghttp2_session_callbacks *, nghttp2_option *))
 {
+    nghttp2_session_callbacks *callbacks = nullptr;
+    nghttp2_option *option = nullptr;
+    must(nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&option) == 0
+             ? option
+             : nullptr);
+    configure(callbacks, option);
     session->connection = connection;
     session->flush.waker = (struct waker){on_flush_due, session};
     nghttp2_option_set_no_auto_window_update(option, 1);
@@ -63,6 +69,41 @@ void http2_session_open_window(struct http2_session *session)
                                           CONNECTION_WINDOW);
 }
 
+static bool is_taking_frames(const struct http2_session *session)
+{
+    return connection_is_flushed(session->connection) && session->connection->error == 0;
+}
+
+/* At most, after a try to make them. One may have left the queue and be half made. */
+static size_t count_unmade_frames(const struct http2_session *session)
+{
+    return nghttp2_session_get_outbound_queue_size(session->nghttp2) +
+           (session->is_receiving || !is_taking_frames(session));
+}
+
+/* nghttp2 frames heads in order, so those that it still has are the last ones. */
+static void free_lent(struct http2_session *session, size_t queued)
+{
+    if (session->lent.count <= queued)
+        return;
+    size_t framed = session->lent.count - queued;
+    for (size_t i = 0; i < framed; i++)
+        buffer_free(&session->lent.items[i]);
+    memmove(session->lent.items, session->lent.items + framed, queued * sizeof(struct buffer));
+    session->lent.count = queued;
+}
+
+void http2_session_keep_head(struct http2_session *session)
+{
+    struct loop *loop = session->connection->loop;
+    size_t queued = count_unmade_frames(session);
+    if (queued > 0) {
+        *VECTOR_ADD(&session->lent) = loop->head;
+        loop->head = (struct buffer){};
+    }
+    free_lent(session, queued);
+}
+
 void http2_session_close(struct http2_session *session)
 {
     task_cancel(session->connection->loop, &session->flush);
@@ -71,6 +112,8 @@ void http2_session_close(struct http2_session *session)
     buffer_free(&session->frames);
     block_free(&session->block);
     VECTOR_FREE(&session->outgoing);
+    free_lent(session, 0);
+    VECTOR_FREE(&session->lent);
 }
 
 static void note_error(struct http2_session *session, ssize_t error)
@@ -115,11 +158,6 @@ static void write_frames(struct http2_session *session)
     session->frames.length = 0;
     if (was_sound && (connection->error == 0 || connection->written > written_before))
         session->handed = session->made;
-}
-
-static bool is_taking_frames(const struct http2_session *session)
-{
-    return connection_is_flushed(session->connection) && session->connection->error == 0;
 }
 
 bool http2_session_add_frame(struct http2_session *session, struct text head, struct text payload)
@@ -168,4 +206,6 @@ void http2_session_flush(struct http2_session *session)
         write_frames(session);
     }
     buffer_free(&session->frames);
+    if (session->lent.count > 0)
+        free_lent(session, count_unmade_frames(session));
 }

@@ -7,6 +7,7 @@
 
 #include "net/connection.h"
 #include "wire/http2/block.h"
+#include "wire/http2/name_values.h"
 
 constexpr size_t BULK_FRAME = 8 * 1024;
 
@@ -26,13 +27,14 @@ struct http2_session {
     size_t max_head;
     struct block block;
     struct name_values outgoing;
+    VECTOR(struct buffer) lent;   /* the lines of heads that nghttp2 may have yet to frame, in order */
     struct http2_stream *writing; /* whose owner is running, and so needs no waking */
 };
 
-/* Sets what both legs have in common, and frees the two. The owner then submits its SETTINGS. */
+/* `configure` adds what is particular to the leg. The owner then submits its SETTINGS. */
 void http2_session_open(struct http2_session *session, struct connection *connection,
-                        bool is_server, nghttp2_session_callbacks *callbacks,
-                        nghttp2_option *option);
+                        bool is_server,
+                        void (*configure)(nghttp2_session_callbacks *, nghttp2_option *));
 /* Calls no callbacks. */
 void http2_session_close(struct http2_session *session);
 
@@ -46,6 +48,10 @@ size_t http2_session_receive(struct http2_session *session);
  * the flush. */
 void http2_session_send(struct http2_session *session);
 void http2_session_flush(struct http2_session *session);
+
+/* After submitting and sending a head whose lines are the loop's `head`, with LINES_LENT. If its
+ * frame may not have been made, the session takes the lines. */
+void http2_session_keep_head(struct http2_session *session);
 
 /* For a callback that frames data itself. Returns whether more may be made now. */
 bool http2_session_add_frame(struct http2_session *session, struct text head, struct text payload);

@@ -98,10 +98,10 @@ static void drop_output(struct http2_stream *stream)
 static void submit_trailers(struct http2_stream *stream)
 {
     struct name_values *list = &stream->session->outgoing;
-    list->count = 0;
-    name_values_add_lines(list, &stream->output_trailers, 0);
+    name_values_from_lines(list, 0, &stream->output_trailers, 0, LINES_COPIED);
+    name_values_blank_controls(list, 0);
     nghttp2_submit_trailer(stream->session->nghttp2, stream->id, list->items, list->count);
-    bins_put_buffer(&stream->loop->bins, &stream->output_trailers);
+    freelist_put_buffer(&stream->loop->freelist, &stream->output_trailers);
 }
 
 /* nghttp2 then asks for no data, and so would never come to the trailers, which need no window. */
@@ -128,8 +128,10 @@ static void write_piece(struct http2_stream *stream, struct piece piece)
         return;
     stream->moved_at = stream->loop->now;
     stream->unsent = piece.data;
-    if (piece.is_last)
-        bins_add_to_buffer(&stream->loop->bins, &stream->output_trailers, piece.trailers);
+    if (piece.is_last && piece.trailers.length > 0) {
+        stream->output_trailers = freelist_take_buffer(&stream->loop->freelist);
+        buffer_add(&stream->output_trailers, piece.trailers);
+    }
     if (piece.is_last && piece.data.length == 0 && may_end_with_headers(stream) &&
         is_window_shut(stream))
         submit_trailers(stream);
@@ -251,8 +253,8 @@ bool http2_stream_close(struct http2_stream *stream, uint32_t code)
     task_cancel(stream->loop, &stream->task);
     drop_output(stream);
     bins_put_buffer(&stream->loop->bins, &stream->input);
-    buffer_free(&stream->trailers);
-    bins_put_buffer(&stream->loop->bins, &stream->output_trailers);
+    bins_put_buffer(&stream->loop->bins, &stream->trailers);
+    freelist_put_buffer(&stream->loop->freelist, &stream->output_trailers);
     quota_charge(&stream->loop->quota, &stream->charged, 0);
     return session != nullptr;
 }
@@ -266,16 +268,21 @@ const nghttp2_data_provider *http2_stream_provider(struct piece first)
 
 void http2_stream_begin(struct http2_stream *stream, struct piece first)
 {
+    struct http2_session *session = stream->session;
     write_piece(stream, first);
+    if (session != nullptr)
+        http2_session_keep_head(session);
 }
 
 void http2_stream_note_trailers(struct http2_stream *stream, const struct block *block,
                                 size_t limit)
 {
-    if (block->size > limit)
+    if (block->size > limit) {
         stream->fault = FAULT_HEAD_SIZE;
-    else
-        block_write_trailers(block, &stream->trailers);
+        return;
+    }
+    bins_reserve_buffer(&stream->loop->bins, &stream->trailers, block->size);
+    block_write_trailers(block, &stream->trailers);
 }
 
 static bool ends_stream(const nghttp2_frame *frame)
@@ -293,9 +300,11 @@ void http2_stream_note_received(struct http2_stream *stream, const nghttp2_frame
     }
 }
 
-void http2_stream_note_sent(struct http2_stream *stream, const nghttp2_frame *frame)
+void http2_stream_note_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame)
 {
-    if (ends_stream(frame)) {
+    struct http2_stream *stream =
+        ends_stream(frame) ? http2_stream_of(nghttp2, frame->hd.stream_id) : nullptr;
+    if (stream != nullptr) {
         stream->has_sent_end = true;
         wake(stream);
     }

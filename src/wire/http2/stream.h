@@ -43,7 +43,7 @@ void http2_stream_begin(struct http2_stream *stream, struct piece first);
 void http2_stream_note_trailers(struct http2_stream *stream, const struct block *block,
                                 size_t limit);
 void http2_stream_note_received(struct http2_stream *stream, const nghttp2_frame *frame);
-void http2_stream_note_sent(struct http2_stream *stream, const nghttp2_frame *frame);
+void http2_stream_note_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame);
 /* nghttp2 has closed it, or its connection is lost. */
 void http2_stream_note_closed(struct http2_stream *stream);
 
