@@ -14,6 +14,9 @@ constexpr int64_t NEVER = INT64_MAX / 4;
 
 instant clock_now();
 
+/* That the calling thread has used. */
+duration clock_thread_cpu();
+
 static inline int64_t least(int64_t a, int64_t b)
 {
     return a < b ? a : b;

@@ -16,6 +16,7 @@ static constexpr size_t SPARE_IN_BINS_MOST = 1024 * 1024;
 static constexpr size_t MUCH_QUEUED = 16 * 1024 * 1024;
 
 static constexpr size_t SMALL_STEP = 16 * 1024;
+static constexpr duration TIMER_SLACK = 50; /* by which the kernel lengthens a sleep */
 
 static void on_tasks_due(evutil_socket_t, short, void *argument)
 {
@@ -81,6 +82,26 @@ bool loop_open(struct loop *loop, struct quota *quota, int loop_count)
     timer_open(&loop->tidy_timer, loop, (struct waker){on_tidy_due, loop});
     accept_probe_open(&loop->accept_probe);
     return true;
+}
+
+static void moderate(struct loop *loop, instant turn_began)
+{
+    struct moderation *moderation = &loop->moderation;
+    if (moderation_is_due(moderation, loop->now))
+        moderation_judge(moderation, loop->now, clock_thread_cpu());
+    duration pause = moderation->gap > 0 ? turn_began + moderation->gap - clock_now() : 0;
+    if (pause > TIMER_SLACK)
+        usleep((useconds_t)(pause - TIMER_SLACK));
+}
+
+void loop_run(struct loop *loop)
+{
+    for (;;) {
+        instant began = loop->moderation.gap > 0 ? clock_now() : 0;
+        if (event_base_loop(loop->base, EVLOOP_ONCE) != 0 || event_base_got_break(loop->base))
+            return;
+        moderate(loop, began);
+    }
 }
 
 static void close_pipe(struct pipe pipe)

@@ -13,6 +13,7 @@
 #include "base/quota.h"
 #include "http/fields.h"
 #include "net/accept_queue.h"
+#include "net/moderation.h"
 
 constexpr size_t BLOCK_SIZE = 256 * 1024;
 constexpr size_t SPARE_BLOCKS = 4;
@@ -53,6 +54,7 @@ struct loop {
     TAILQ_HEAD(, task) tasks;
     struct event run_tasks;
     struct timer tidy_timer;
+    struct moderation moderation;
     struct accept_probe accept_probe;
 
     /* Reads land in a borrowed block, so that a connection at rest needs no buffer. */
@@ -72,6 +74,9 @@ struct loop {
 /* False, with errno, if descriptors have run out. */
 [[nodiscard]] bool loop_open(struct loop *loop, struct quota *quota, int loop_count);
 void loop_close(struct loop *loop);
+
+/* Until event_base_loopbreak. */
+void loop_run(struct loop *loop);
 
 char *loop_borrow_block(struct loop *loop);
 void loop_return_block(struct loop *loop, char *block);

@@ -16,6 +16,7 @@ void exchange_report(const struct exchange *exchange)
                                     .has_grpc_status = exchange->grpc_status != GRPC_NO_STATUS,
                                     .grpc_status = (uint8_t)exchange->grpc_status,
                                     .took = proxy->loop->now - exchange->began};
+    moderation_note_request(&proxy->loop->moderation, record.took);
     retry_describe(&exchange->retry, &record);
     metrics_count(exchange->target.route->metrics, (int)proxy->tickets.worker, &record);
     enum access_log_mode mode = settings_of(exchange)->log.access;

@@ -208,7 +208,7 @@ void *worker_run(void *owner)
     worker->listener = listener_new(
         &worker->loop, worker->socket,
         (struct listener_events){on_accepted, on_accept_paused, on_accept_stopped, worker});
-    event_base_dispatch(worker->loop.base);
+    loop_run(&worker->loop);
     worker->shared->cut += sessions_cut(&worker->sessions) + sessions_cut(&worker->latecomers);
     probes_cancel(&worker->probes);
     listener_free(worker->listener);

@@ -1,0 +1,35 @@
+/* Spaces out the turns of a loop under heavy load, as a network card does its interrupts.
+ *
+ * To be woken for each event, and to write each answer by itself, can cost more than the requests
+ * do. So a loop that is busy with many short requests lets their events gather for a small part of
+ * the time that they take anyway. Under any lighter load it never waits. */
+#ifndef RETRYD_NET_MODERATION_H
+#define RETRYD_NET_MODERATION_H
+
+#include "base/clock.h"
+
+/* All zeros at first. */
+struct moderation {
+    duration gap; /* from the start of one turn to the start of the next, at least */
+
+    /* Of the period that is being watched. */
+    instant began;
+    duration cpu_before;
+    double finished, speed; /* requests; and the sum of one over the time of each */
+};
+
+static inline void moderation_note_request(struct moderation *moderation, duration took)
+{
+    moderation->finished++;
+    moderation->speed += 1 / (double)greatest(took, 1);
+}
+
+static inline bool moderation_is_due(const struct moderation *moderation, instant now)
+{
+    return now - moderation->began >= 10 * MILLISECOND;
+}
+
+/* Sets `gap` by the period that has passed, and begins the next. `cpu` is the thread's so far. */
+void moderation_judge(struct moderation *moderation, instant now, duration cpu);
+
+#endif
