@@ -8,10 +8,11 @@ from support.addresses import LOOPBACK
 from support.process import Failure
 from support.waiting import PATIENCE
 
-from . import wire
+from . import loads, wire
 
 CALL_BODY = http2.grpc_message(b"x" * 1024)
 CALL_FIELDS = tuple(f"{name}: {value}" for name, value in http2.GRPC.items())
+SMALL_MESSAGE = http2.grpc_message(b"m" * 64)
 SUMMARY = re.compile(r"(?P<rate>[\d.]+) req/s.* (?P<whole>\d+) succeeded.* (?P<good>\d+) 2xx"
                      r".*\((?P<bytes>\d+)\) data", re.DOTALL)
 
@@ -56,3 +57,23 @@ def flood(rig, workload, server, seconds):
     cpu = server.cpu_seconds()
     send(rig, workload, server, count)
     return {"cpu": (server.cpu_seconds() - cpu) / count * 1e6}
+
+
+def echoes(_rig, workload, server, seconds):
+    """CPU for each message there and back, when all streams send some and then wait for them."""
+    with http2.Client((LOOPBACK, server.port),
+                      settings={http2.INITIAL_WINDOW: http2.LARGEST}) as client:
+        streams = [client.start_call(workload.path, None, end=False, reads=False)
+                   for _ in range(workload.streams)]
+        frames = b"".join(http2.frame(http2.Frame.DATA, 0, stream.id, SMALL_MESSAGE)
+                          for stream in streams) * workload.messages
+        echo = SMALL_MESSAGE * workload.messages
+
+        def step():
+            client.send(frames)
+            for stream in streams:
+                if stream.read_body(len(echo)) != echo:
+                    raise Failure("a message came back changed")
+                stream.message.body.clear()
+
+        return {"cpu": loads.cpu_of_each(step, server, seconds) / len(streams) / workload.messages}

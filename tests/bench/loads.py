@@ -89,6 +89,18 @@ def transfers(_rig, workload, server, seconds):
                                    server, seconds)}
 
 
+def handshakes(rig, workload, server, seconds):
+    """Full ones: unlike wrk, this client resumes no session."""
+    context = rig.client_tls()
+    head = wire.request_head(workload.method, workload.path, workload.fields)
+
+    def visit():
+        with wire.connect(server.port, context) as connection:
+            wire.exchange(connection, head)
+
+    return {"cpu": cpu_of_each(visit, server, seconds)}
+
+
 def cpu_in_step(connections, message, read_answer, server, seconds):
     """CPU for each message, when all connections send one and then all read their answers."""
     def step():

@@ -89,9 +89,11 @@ class Rig(ExitStack):
         upstream = self.sink_port if to_sink else self.origin_port(job)
         return proxy.running(job, upstream, cores or self.cores[1:], self.folder)
 
+    def client_tls(self):
+        return ssl.create_default_context(cafile=self.folder / "cert.pem")
+
     def fetch(self, port, path, tls=False):
-        context = ssl.create_default_context(cafile=self.folder / "cert.pem") if tls else None
-        with wire.connect(port, context) as client:
+        with wire.connect(port, self.client_tls() if tls else None) as client:
             return wire.checked(client.get(path)).body
 
     def origin_requests(self):

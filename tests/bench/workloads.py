@@ -54,6 +54,7 @@ class Http2Workload(Workload):
     connections: int = 16
     streams: int = 16  # on each connection
     is_grpc: bool = False
+    messages: int = 0  # that each open stream sends at once
 
 
 LARGE = Job(large_bodies=True)
@@ -83,6 +84,10 @@ WORKLOADS = (
     Workload("websocket", "WebSocket echo, each message", job=Job(websocket=True),
              load=loads.echoes, to_sink=True),
     Workload("tls-in", "TLS from clients", job=Job(client_tls=True), has_floor=False),
+    Workload("tls-handshake", "a full TLS handshake for each request", job=Job(client_tls=True),
+             load=loads.handshakes, has_floor=False),
+    Workload("tls-resume", "a resumed TLS session for each request", job=Job(client_tls=True),
+             fields=(*ORDINARY_FIELDS, "Connection: close"), has_floor=False),
     Workload("tls-out", "TLS to the upstream", job=Job(upstream_tls=True), has_floor=False),
     Workload("retries", "10% of attempts fail and are retried", path="/flaky", success_share=0.9,
              job=Job(attempts=10, settings=("backoff.base=1ms", "backoff.min=0ms")),
@@ -119,4 +124,8 @@ HTTP2_WORKLOADS = (
     Http2Workload("grpc", "unary gRPC, 1 KiB each way, 16 × 16", {"HAProxy": 1.3, "nghttpx": 1},
                   path="/bench.Echo/Unary", fields=(*ORDINARY_FIELDS, *http2.CALL_FIELDS),
                   response_bytes=len(http2.CALL_BODY), is_grpc=True),
+    *(Http2Workload(name, f"gRPC echo of 64 bytes, 1 × 16, {messages} at once, each message",
+                    path="/bench.Echo/Stream", load=http2.echoes, check=loads.check_job,
+                    to_sink=True, messages=messages)
+      for name, messages in (("grpc-stream", 1), ("grpc-burst", 20))),
 )
