@@ -6,7 +6,17 @@
 #include <unistd.h>
 
 #include "base/cgroup.h"
+#include "base/clock.h"
 #include "base/memory.h"
+
+/* Once there are threads, Linux stops the one that doubles the table for some 20 ms. */
+static void grow_descriptor_table()
+{
+    constexpr int64_t usual_most = 16 * 1024;
+    int last = fcntl(STDIN_FILENO, F_DUPFD, (int)least(process_descriptor_limit(), usual_most) - 1);
+    if (last >= 0)
+        close(last);
+}
 
 void process_prepare()
 {
@@ -19,6 +29,7 @@ void process_prepare()
         files.rlim_cur = files.rlim_max;
         (void)setrlimit(RLIMIT_NOFILE, &files);
     }
+    grow_descriptor_table();
     (void)signal(SIGPIPE, SIG_IGN);
     memory_keep_freed();
 }

@@ -22,7 +22,7 @@ static size_t max_buffered(const struct limits *limits)
 static int64_t spare_descriptors(const struct shared *shared)
 {
     constexpr int64_t own = 16;
-    constexpr int64_t each_worker = 8;
+    constexpr int64_t each_worker = 9;
     return greatest(process_descriptor_limit() - own - each_worker * shared->worker_count, 0);
 }
 

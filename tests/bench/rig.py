@@ -90,7 +90,9 @@ class Rig(ExitStack):
         return proxy.running(job, upstream, cores or self.cores[1:], self.folder)
 
     def client_tls(self):
-        return ssl.create_default_context(cafile=self.folder / "cert.pem")
+        context = ssl.create_default_context(cafile=self.folder / "cert.pem")
+        context.set_ecdh_curve("prime256v1")
+        return context
 
     def fetch(self, port, path, tls=False):
         with wire.connect(port, self.client_tls() if tls else None) as client:

@@ -10,6 +10,7 @@ static constexpr duration FIRST_CHECK = 16 * MILLISECOND;
 static constexpr duration HANDSHAKE_PATIENCE = 250 * MILLISECOND;
 static constexpr duration ANSWER_PATIENCE = SECOND;
 static constexpr duration MOVING_GAP = 50 * MILLISECOND;
+static constexpr duration QUEUED_GAP_MOST = 500 * MILLISECOND;
 static constexpr duration STARVED_FOR = 200 * MILLISECOND;
 
 void accept_wait_begin(struct accept_wait *wait, struct dial *dial, struct timer *timer,
@@ -106,8 +107,10 @@ bool accept_wait_is_starved(struct accept_wait *wait)
     bool is_late = is_queued || age >= (wait->dial->state == DIAL_PENDING ? HANDSHAKE_PATIENCE
                                                                           : ANSWER_PATIENCE);
     bool is_starved = is_late && is_stuck(wait->line, wait->timer->loop->now);
-    duration gap_most = is_late && !is_starved ? MOVING_GAP
-                        : is_queued            ? ANSWER_PATIENCE / 2
+    /* In a long queue that moves, a fixed gap would cost the square of its length. */
+    duration moving_gap = least(greatest(MOVING_GAP, age / 2), QUEUED_GAP_MOST);
+    duration gap_most = is_late && !is_starved ? moving_gap
+                        : is_queued            ? QUEUED_GAP_MOST
                                                : NEVER;
     wait->next_check = age + least(age, gap_most);
     timer_wake_by(wait->timer, wait->began + wait->next_check);
