@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -204,11 +203,9 @@ void connection_reset(struct connection *connection)
     const struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
     (void)connect(connection->fd, &nowhere, sizeof nowhere);
     /* For a Unix socket only a close does that. The owner gets a stand-in to close later. */
-    int stand_in = connection->has_unread_byte ? eventfd(0, EFD_CLOEXEC) : -1;
-    if (stand_in >= 0) {
+    if (connection->has_unread_byte) {
         watch(connection, 0);
-        dup3(stand_in, connection->fd, O_CLOEXEC);
-        close(stand_in);
+        dup3(connection->loop->stand_in, connection->fd, O_CLOEXEC);
     }
     connection->has_unread_byte = false;
     socket_fail(connection, ECONNABORTED);

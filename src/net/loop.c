@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <openssl/bio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -69,7 +70,8 @@ bool loop_open(struct loop *loop, struct quota *quota, int loop_count)
                           .freelist.room =
                               (size_t)least(FREELIST_ROOM, SPARE_PIECES_MOST / loop_count)};
     TAILQ_INIT(&loop->tasks);
-    if (!loop_has_pipe(loop))
+    loop->stand_in = eventfd(0, EFD_CLOEXEC);
+    if (loop->stand_in < 0 || !loop_has_pipe(loop))
         return false;
     struct event_config *config = event_config_new();
     event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
@@ -116,6 +118,7 @@ void loop_close(struct loop *loop)
     event_del(&loop->run_tasks);
     event_base_free(loop->base);
     accept_probe_close(&loop->accept_probe);
+    close(loop->stand_in);
     free_working_space(loop);
     if (loop->has_spare_pipe)
         close_pipe(loop->spare_pipe);

@@ -56,6 +56,7 @@ struct loop {
     struct timer tidy_timer;
     struct moderation moderation;
     struct accept_probe accept_probe;
+    int stand_in; /* no socket; to be copied over one that must go while its number stays taken */
 
     /* Reads land in a borrowed block, so that a connection at rest needs no buffer. */
     char *spare_blocks[SPARE_BLOCKS];

@@ -8,7 +8,6 @@
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
 #include <fcntl.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -33,8 +32,7 @@ struct listener {
     /* One connection parses for all clients, and so is always in the processor's cache. */
     struct evhttp_connection *parser;
     struct evhttp_request *parsed;
-    int stand_in; /* what `parser` takes for its socket */
-    size_t kept;  /* connections that clients have kept */
+    size_t kept; /* connections that clients have kept */
 };
 
 /* evhttp allocates four times for each field, which this makes nearly free. It starts over only
@@ -136,17 +134,18 @@ static struct text peer_address(struct evhttp_connection *connection)
  * another one first. Returns whether there was one. */
 static bool cut_off(struct listener *listener, struct accepted *accepted)
 {
+    struct loop *loop = listener->loop;
     int first = accepted->fd;
     int moved = fcntl(first, F_DUPFD_CLOEXEC, 0);
     if (moved < 0)
         return false;
-    if (dup3(listener->stand_in, first, O_CLOEXEC) < 0) {
+    if (dup3(loop->stand_in, first, O_CLOEXEC) < 0) {
         close(moved);
         return false;
     }
     if (listener->parser == nullptr) {
-        close(listener->stand_in);
-        listener->stand_in = first;
+        close(loop->stand_in);
+        loop->stand_in = first; /* which must last as long as the parser */
         listener->parser = accepted->connection;
     } else {
         evhttp_connection_free(accepted->connection);
@@ -229,7 +228,6 @@ struct listener *listener_new(struct loop *loop, int socket, struct listener_eve
     *listener = (struct listener){.loop = loop,
                                   .events = events,
                                   .http = must(evhttp_new(loop->base)),
-                                  .stand_in = eventfd(0, EFD_CLOEXEC),
                                   .adopt.waker = {adopt_arrivals, listener},
                                   .clear_up.waker = {clear_up, listener}};
     event_assign(&listener->stop, loop->base, -1, 0, finish_stopping, listener);
@@ -247,8 +245,6 @@ void listener_free(struct listener *listener)
     event_del(&listener->stop);
     close_socket(listener);
     evhttp_free(listener->http);
-    if (listener->stand_in >= 0)
-        close(listener->stand_in);
     VECTOR_FREE(&listener->arrivals);
     free(listener);
 }
