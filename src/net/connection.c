@@ -77,7 +77,8 @@ void connection_close(struct connection *connection)
 {
     connection_keep_resettable(connection, false);
     watch(connection, 0);
-    connection_narrow(connection);
+    socket_queue_close(&connection->input_queue, connection->loop);
+    socket_queue_close(&connection->output_queue, connection->loop);
     if (connection->tls != nullptr)
         connection_tls_free(connection);
     release_input(connection);
@@ -144,6 +145,14 @@ bool connection_fill(struct connection *connection, size_t most)
         read_some(connection, input->data + input->length, BLOCK_SIZE - input->length, most);
     input->length += length;
     return length > 0;
+}
+
+void connection_ask_for_rest(struct connection *connection)
+{
+    if (!connection->may_owe_ack || connection->readable || connection_input(connection).length > 0)
+        return;
+    connection->may_owe_ack = false;
+    tcp_acknowledge(connection->fd);
 }
 
 bool connection_input_fits(struct connection *connection, size_t size)

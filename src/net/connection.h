@@ -33,6 +33,7 @@ struct connection {
     bool shutting, shut, has_seen_fin;
     struct socket_queue input_queue, output_queue;
     bool is_kept_resettable, has_unread_byte;
+    bool may_owe_ack;
     instant read_at;
     size_t charged;
     enum { CORK_OFF, CORK_NEXT_WRITE, CORK_HOLDING } cork;
@@ -79,6 +80,10 @@ static inline void connection_take(struct connection *connection, size_t length)
     connection->taken += length;
 }
 
+/* For when the last bytes of a message are due. A peer that uses Nagle's algorithm keeps them until
+ * the others are acknowledged, which the kernel would delay by 40 ms. */
+void connection_ask_for_rest(struct connection *connection);
+
 /* Charges the input to the quota at once, and returns whether that is within the limit for heads.
  */
 bool connection_input_fits(struct connection *connection, size_t size);
@@ -109,11 +114,11 @@ static inline bool connection_is_plain(const struct connection *connection)
     return connection->tls == nullptr;
 }
 
-/* After a message: any wide queue is left for others to have. */
+/* After a message: a wide queue is left, if it can be, for others to have. */
 static inline void connection_narrow(struct connection *connection)
 {
-    socket_queue_narrow(&connection->input_queue, connection->loop, connection->fd);
-    socket_queue_narrow(&connection->output_queue, connection->loop, connection->fd);
+    socket_queue_rest(&connection->input_queue, connection->loop, connection->fd);
+    socket_queue_rest(&connection->output_queue, connection->loop, connection->fd);
 }
 
 /* Ends the output in order, once it is flushed. */

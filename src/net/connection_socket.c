@@ -37,6 +37,7 @@ static size_t note_read(struct connection *connection, ssize_t result, size_t as
     if (result <= 0)
         return 0;
     connection->moved_at = connection->loop->now;
+    connection->may_owe_ack = true;
     if ((size_t)result >= BULK_MOVE)
         socket_queue_note(&connection->input_queue, connection->loop, connection->fd,
                           (size_t)result);

@@ -2,7 +2,8 @@
  *
  * Whatever a stalled peer leaves in the queues counts against the container, but a narrow queue
  * makes a fast transfer cost a third more. So queues are narrow, and a few in the process are wide
- * for as long as they prove to be fast. */
+ * once they prove to be fast. An output is so only while it stays fast. An input is so until its
+ * socket closes: TCP has promised the peer that room, and would drop what came for it. */
 #ifndef RETRYD_NET_SOCKET_QUEUE_H
 #define RETRYD_NET_SOCKET_QUEUE_H
 
@@ -19,6 +20,8 @@ struct socket_queue {
 constexpr size_t BULK_MOVE = 16 * 1024;
 
 void socket_queue_note(struct socket_queue *queue, struct loop *loop, int fd, size_t moved);
-void socket_queue_narrow(struct socket_queue *queue, struct loop *loop, int fd);
+/* After a message. */
+void socket_queue_rest(struct socket_queue *queue, struct loop *loop, int fd);
+void socket_queue_close(struct socket_queue *queue, struct loop *loop);
 
 #endif

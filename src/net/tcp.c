@@ -76,6 +76,11 @@ void tcp_push(int fd)
     set_option(fd, TCP_NODELAY, 1);
 }
 
+void tcp_acknowledge(int fd)
+{
+    set_option(fd, TCP_QUICKACK, 1);
+}
+
 duration tcp_silence_after_data(int fd)
 {
     struct tcp_info info;

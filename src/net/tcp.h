@@ -26,6 +26,9 @@ void tcp_size_output(int fd, bool is_wide);
 /* Sends what MSG_MORE has held back. */
 void tcp_push(int fd);
 
+/* Sends the acknowledgement that is being delayed, if there is one. */
+void tcp_acknowledge(int fd);
+
 /* From the peer's last data to its last packet of any kind; negative if it cannot be known. */
 duration tcp_silence_after_data(int fd);
 

@@ -3,6 +3,7 @@
 #include "base/hex.h"
 
 static constexpr size_t SIZE_LINE_ROOM = 18;
+static constexpr size_t SEGMENT_MOST = 64 * 1024; /* of TCP, on loopback */
 
 static void note_progress(struct http1_source *source)
 {
@@ -12,6 +13,8 @@ static void note_progress(struct http1_source *source)
     source->source.has_ended = decoder_is_done(decoder);
     source->source.trailers = buffer_text(&decoder->trailers);
     source->source.has_more = connection_may_have_input(source->connection);
+    if (source->source.left > 0 && source->source.left < SEGMENT_MOST)
+        connection_ask_for_rest(source->connection);
 }
 
 static void note_end_of_input(struct http1_source *source)
