@@ -149,7 +149,7 @@ bool connection_fill(struct connection *connection, size_t most)
 
 void connection_ask_for_rest(struct connection *connection)
 {
-    if (!connection->may_owe_ack || connection->readable || connection_input(connection).length > 0)
+    if (!connection->may_owe_ack || connection->readable)
         return;
     connection->may_owe_ack = false;
     tcp_acknowledge(connection->fd);

@@ -80,8 +80,8 @@ static inline void connection_take(struct connection *connection, size_t length)
     connection->taken += length;
 }
 
-/* For when the last bytes of a message are due. A peer that uses Nagle's algorithm keeps them until
- * the others are acknowledged, which the kernel would delay by 40 ms. */
+/* For when a message has come in part. A peer that uses Nagle's algorithm keeps the rest until that
+ * part is acknowledged, which the kernel would delay by 40 ms. */
 void connection_ask_for_rest(struct connection *connection);
 
 /* Charges the input to the quota at once, and returns whether that is within the limit for heads.

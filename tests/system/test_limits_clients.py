@@ -2,6 +2,7 @@
 
 import resource
 import time
+from pathlib import Path
 
 import pytest
 from harness import (KIB, MIB, in_background, raw, request_bytes, response_bytes, sequence,
@@ -104,6 +105,7 @@ def test_lowering_max_connections_cuts_nobody(start_capped):
 def test_the_soft_limit_on_descriptors_is_raised_to_the_hard_one(start_capped):
     sidecar = start_capped(caps=["--nofile=64:512"])
     assert resource.prlimit(sidecar.process.pid, resource.RLIMIT_NOFILE) == (512, 512)
+    assert "\nFDSize:\t512\n" in Path(f"/proc/{sidecar.process.pid}/status").read_text()
     clients = [sidecar.connect() for _ in range(200)]
     assert [client.get().status for client in clients] == [200] * 200
 

@@ -329,3 +329,35 @@ def test_a_connection_takes_under_40_kib_however_many_streams_it_has_had(start_h
     for _ in range(500):
         client.get()
     assert sidecar.exact_resident_bytes() - before < 100 * 40 * KIB
+
+
+def large_field(target):
+    """Of a byte that Huffman's code would lengthen, so that it is as large on the wire."""
+    return {"x-large": target + "~" * (40 * KIB)}
+
+
+def test_heads_that_wait_for_a_slow_client_stay_whole(start_http2, service):
+    gate, targets = Gate(), [f"/{number}" for number in range(60)]
+    service.plays(gate.then(
+        lambda stream, request: answer(200, fields=large_field(request.target))(stream, request)))
+    sidecar = start_http2()
+    streams = [sidecar.client.start("GET", target) for target in targets]
+    gate.wait_for(len(targets))
+    with sidecar.client.changed:  # which its reader needs
+        gate.release()
+        time.sleep(0.3)
+    for target, stream in zip(targets, streams):
+        assert stream.read_whole().field("x-large") == large_field(target)["x-large"]
+
+
+def test_so_do_heads_that_wait_for_a_slow_service(start_http2, service):
+    targets = [f"/{number}" for number in range(60)]
+    sidecar = start_http2()
+    assert sidecar.client.get().status == 200
+    with service.sessions[0].changed:
+        streams = [sidecar.client.start("GET", target, None, large_field(target))
+                   for target in targets]
+        sidecar.client.catch_up()
+    assert [stream.read_whole().status for stream in streams] == [200] * len(targets)
+    assert {each.target: each.field("x-large") for each in service.received[1:]} == {
+        target: large_field(target)["x-large"] for target in targets}

@@ -79,6 +79,7 @@ def test_the_socket_gets_the_options_of_retryds_own(activate, cleanup):
     activate(sock)
     assert sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
     assert sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT) > 0
+    assert sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 16).startswith(b"reno\0")
 
 
 @pytest.mark.parametrize("count, cause", [(1, "Accept=no"), (2, "only one")])

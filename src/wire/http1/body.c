@@ -3,7 +3,6 @@
 #include "base/hex.h"
 
 static constexpr size_t SIZE_LINE_ROOM = 18;
-static constexpr size_t SEGMENT_MOST = 64 * 1024; /* of TCP, on loopback */
 
 static void note_progress(struct http1_source *source)
 {
@@ -13,7 +12,12 @@ static void note_progress(struct http1_source *source)
     source->source.has_ended = decoder_is_done(decoder);
     source->source.trailers = buffer_text(&decoder->trailers);
     source->source.has_more = connection_may_have_input(source->connection);
-    if (source->source.left > 0 && source->source.left < SEGMENT_MOST)
+}
+
+static void note_read(struct http1_source *source)
+{
+    note_progress(source);
+    if (!source->source.has_ended && !source->is_tunnel)
         connection_ask_for_rest(source->connection);
 }
 
@@ -41,7 +45,7 @@ static struct text read_body(struct source *base, size_t most)
     base->fault = decoded.fault;
     if (connection->ended && base->fault == FAULT_NONE && !decoder_is_done(&source->decoder))
         note_end_of_input(source);
-    note_progress(source);
+    note_read(source);
     return decoded.data;
 }
 
@@ -58,7 +62,7 @@ static void skip(struct source *base, size_t length)
 {
     struct http1_source *source = (struct http1_source *)base;
     decoder_skip(&source->decoder, length);
-    note_progress(source);
+    note_read(source);
 }
 
 void http1_source_open(struct http1_source *source, struct connection *connection)
