@@ -6,7 +6,10 @@ import time
 import pytest
 
 from harness import CHUNKED, LAST_CHUNK, chunk, raw, request_bytes, sequence
+from harness.http2 import answer
 from harness.steps import response_bytes
+
+pytest_plugins = ["harness.http2"]
 
 DELAYED_ACK = 0.04
 BODY = b"late"
@@ -59,3 +62,14 @@ def test_nor_is_such_a_client(sidecar, upstream, part):
 
     assert quickest_of_later(exchange) < DELAYED_ACK * 0.9
     assert upstream.received[-1].body == BODY
+
+
+def test_nor_is_an_http2_service_that_gives_a_length(start_http2, service):
+    service.plays(sequence(lambda stream, _: use_nagle(stream.connection),
+                           answer(200, BODY, {"content-length": len(BODY)})))
+    client = start_http2().client
+
+    def exchange():
+        assert client.get().body == BODY
+
+    assert quickest_of_later(exchange) < DELAYED_ACK * 0.9
