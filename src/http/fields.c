@@ -3,12 +3,11 @@
 #include <stdckdint.h>
 #include <stdlib.h>
 
-static inline bool folds_to(const char *bytes, const char *lower_case, size_t length)
+static inline uint64_t folded_word(const char *bytes)
 {
-    uint64_t word = 0, wanted = 0;
-    memcpy(&word, bytes, length);
-    memcpy(&wanted, lower_case, length);
-    return (word | 0x2020202020202020) == (wanted | 0x2020202020202020);
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word | 0x2020202020202020;
 }
 
 /* Every field of every message passes here, so it compares eight bytes at once. Among the bytes of
@@ -17,14 +16,17 @@ static inline bool folds_to(const char *bytes, const char *lower_case, size_t le
 {
     if (name.length != known.length)
         return false;
-    size_t step = known.length < 8 ? known.length : 8;
-    for (size_t done = 0; done + step < known.length; done += step)
-        if (!folds_to(name.at + done, known.at + done, step))
+    size_t done = 0;
+    for (; done + 8 <= known.length; done += 8)
+        if (folded_word(name.at + done) != folded_word(known.at + done))
             return false;
-    return folds_to(name.at + known.length - step, known.at + known.length - step, step);
+    for (; done < known.length; done++)
+        if ((name.at[done] | 0x20) != known.at[done])
+            return false;
+    return true;
 }
 
-#define KNOWN(known, kind) \
+#define KNOWN(known, kind)           \
     if (is_named(name, TEXT(known))) \
     return kind
 

@@ -164,7 +164,9 @@ enum fault request_read(struct request *request, struct text method, struct text
     bool is_host_sound = true;
     for (size_t i = 0; i < fields->count; i++) {
         const struct field *field = &fields->items[i];
-        if (field->kind != FIELD_HOST) {
+        if (field->kind == FIELD_OTHER) {
+            field_write(&request->head, field->name, field->value);
+        } else if (field->kind != FIELD_HOST) {
             read_field(request, field, may_upgrade);
         } else if (request->has_host) {
             is_host_sound = false;

@@ -147,9 +147,11 @@ bool connection_fill(struct connection *connection, size_t most)
     return length > 0;
 }
 
-void connection_ask_for_rest(struct connection *connection)
+void connection_ask_for_rest(struct connection *connection, uint64_t left)
 {
-    if (!connection->may_owe_ack || connection->readable)
+    constexpr uint64_t segment_most = 64 * 1024; /* a full one is never kept */
+    if (!connection->may_owe_ack || connection->readable ||
+        (left != LENGTH_UNKNOWN && left > segment_most))
         return;
     connection->may_owe_ack = false;
     tcp_acknowledge(connection->fd);

@@ -81,8 +81,8 @@ static inline void connection_take(struct connection *connection, size_t length)
 }
 
 /* For when a message has come in part. A peer that uses Nagle's algorithm keeps the rest until that
- * part is acknowledged, which the kernel would delay by 40 ms. */
-void connection_ask_for_rest(struct connection *connection);
+ * part is acknowledged, which the kernel would delay by 40 ms. `left` may be LENGTH_UNKNOWN. */
+void connection_ask_for_rest(struct connection *connection, uint64_t left);
 
 /* Charges the input to the quota at once, and returns whether that is within the limit for heads.
  */

@@ -116,8 +116,7 @@ static void keep(struct attempt *attempt, struct loop *loop)
     const struct replay_limits limits = {attempt->keeps_most, QUOTA_EXEMPT, QUOTA_ALWAYS};
     attempt->is_kept = true;
     quota_charge(&loop->quota, &attempt->charged, attempt->response.head.capacity);
-    replay_open(&attempt->kept, attempt->first, attempt->service->response_body, loop,
-                limits);
+    replay_open(&attempt->kept, attempt->first, attempt->service->response_body, loop, limits);
 }
 
 static void end_with_response(struct attempt *attempt)

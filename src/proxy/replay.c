@@ -20,8 +20,9 @@ static bool has_room(const struct replay *replay, uint64_t length, uint64_t byte
 {
     const struct replay_limits *limits = &replay->limits;
     enum quota_use use = length <= limits->small ? limits->small_use : QUOTA_BULK;
-    return length <= limits->most && (bytes <= replay->charged ||
-                                      quota_has_room(&replay->loop->quota, use, bytes - replay->charged));
+    return length <= limits->most &&
+           (bytes <= replay->charged ||
+            quota_has_room(&replay->loop->quota, use, bytes - replay->charged));
 }
 
 static void charge_at_least(struct replay *replay, uint64_t bytes)
@@ -81,9 +82,9 @@ static bool try_to_grow(struct replay *replay, size_t pending)
     size_t capacity = next_capacity(replay, pending);
     bool fits = has_room(replay, replay->length + pending, replay->capacity + capacity);
     size_t size = sizeof(struct segment) + capacity;
-    struct segment *segment = !fits                     ? nullptr
+    struct segment *segment = !fits                 ? nullptr
                               : size <= BINNED_MOST ? bins_take(&replay->loop->bins, size)
-                                                        : memory_try(size);
+                                                    : memory_try(size);
     if (segment != nullptr)
         append(replay, segment, capacity);
     replay->is_one_way |= segment == nullptr;
@@ -113,8 +114,8 @@ static void record(struct replay *replay, struct piece piece)
     replay->is_one_way |= replay->length > replay->limits.most;
 }
 
-void replay_open(struct replay *replay, struct piece first, struct source *live,
-                 struct loop *loop, struct replay_limits limits)
+void replay_open(struct replay *replay, struct piece first, struct source *live, struct loop *loop,
+                 struct replay_limits limits)
 {
     *replay = (struct replay){.live = live, .loop = loop, .limits = limits};
     uint64_t length = live->left == LENGTH_UNKNOWN ? 0 : first.data.length + live->left;

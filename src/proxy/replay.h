@@ -35,8 +35,8 @@ struct replay_reader {
 
 /* `first` has been read from the source already. A body of known length is charged in full at once,
  * or else is one-way from the start. */
-void replay_open(struct replay *replay, struct piece first, struct source *live,
-                 struct loop *loop, struct replay_limits limits);
+void replay_open(struct replay *replay, struct piece first, struct source *live, struct loop *loop,
+                 struct replay_limits limits);
 void replay_close(struct replay *replay);
 
 /* Reads ahead into the record. True if it stopped only to give others a turn. */

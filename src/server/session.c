@@ -164,11 +164,10 @@ void session_start(struct sessions *sessions, struct accepted accepted)
 {
     struct session *session = must(malloc(sizeof *session));
     struct waker waker = {advance, session};
-    *session =
-        (struct session){.client = {.context = &sessions->context},
-                         .sessions = sessions,
-                         .accepted = accepted,
-                         .is_admitted = admit(sessions)};
+    *session = (struct session){.client = {.context = &sessions->context},
+                                .sessions = sessions,
+                                .accepted = accepted,
+                                .is_admitted = admit(sessions)};
     session->client.address = text_of(session->accepted.address);
     LIST_INSERT_HEAD(&sessions->all, session, link);
     sessions->shared->sessions++;

@@ -109,9 +109,7 @@ bool accept_wait_is_starved(struct accept_wait *wait)
     bool is_starved = is_late && is_stuck(wait->line, wait->timer->loop->now);
     /* In a long queue that moves, a fixed gap would cost the square of its length. */
     duration moving_gap = least(greatest(MOVING_GAP, age / 2), QUEUED_GAP_MOST);
-    duration gap_most = is_late && !is_starved ? moving_gap
-                        : is_queued            ? QUEUED_GAP_MOST
-                                               : NEVER;
+    duration gap_most = is_late && !is_starved ? moving_gap : is_queued ? QUEUED_GAP_MOST : NEVER;
     wait->next_check = age + least(age, gap_most);
     timer_wake_by(wait->timer, wait->began + wait->next_check);
     return is_starved;

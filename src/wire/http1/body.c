@@ -18,7 +18,7 @@ static void note_read(struct http1_source *source)
 {
     note_progress(source);
     if (!source->source.has_ended && !source->is_tunnel)
-        connection_ask_for_rest(source->connection);
+        connection_ask_for_rest(source->connection, source->source.left);
 }
 
 static void note_end_of_input(struct http1_source *source)

@@ -130,7 +130,7 @@ static enum parting wait_for_more(struct http1_client *http1)
     struct client *client = http1->client;
     const struct limits *limits = client->context->limits;
     if (http1->head_began != NEVER) {
-        connection_ask_for_rest(&client->connection);
+        connection_ask_for_rest(&client->connection, LENGTH_UNKNOWN);
         if (!timer_wait_until(&client->timer,
                               instant_after(http1->head_began, limits->head_timeout)))
             refuse(http1, FAULT_HEAD_TIMEOUT);

@@ -90,7 +90,8 @@ void listener_install_allocator(void)
 }
 
 /* A bufferevent at its high watermark does not watch its socket. That saves two system calls for
- * each connection, between evhttp accepting it and retryd taking it. But it slows parsing for good. */
+ * each connection, between evhttp accepting it and retryd taking it. But it slows parsing for good.
+ */
 static void plug(struct bufferevent *bufferevent)
 {
     evbuffer_add(bufferevent_get_input(bufferevent), " ", 1);

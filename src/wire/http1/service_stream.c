@@ -151,7 +151,7 @@ enum progress http1_service_receive(struct service_stream *base, struct response
         if (connection->ended)
             return fail(stream, stream->has_heard ? FAULT_INCOMPLETE : FAULT_CLOSED);
         if (stream->has_heard)
-            connection_ask_for_rest(connection);
+            connection_ask_for_rest(connection, LENGTH_UNKNOWN);
         if (!connection_may_have_input(connection))
             return PROGRESS_NONE;
         size_t step = stream->expects_bulk ? HEAD_STEP_BEFORE_BULK : HEAD_STEP;

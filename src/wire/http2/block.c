@@ -64,4 +64,3 @@ struct text block_unpack(struct text *packed, struct fields *fields)
     }
     return status;
 }
-

@@ -14,7 +14,7 @@ struct http2_connection {
     TAILQ_HEAD(, http2_service_stream) streams;
     size_t stream_count;
     size_t resets;
-    size_t block_room; /* of the block that is coming in */
+    size_t block_room;  /* of the block that is coming in */
     int32_t last_taken; /* by the service's GOAWAY; else INT32_MAX */
     instant limit;      /* of the greeting, or of lying idle */
 

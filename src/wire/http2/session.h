@@ -27,7 +27,8 @@ struct http2_session {
     size_t max_head;
     struct block block;
     struct name_values outgoing;
-    VECTOR(struct buffer) lent;   /* the lines of heads that nghttp2 may have yet to frame, in order */
+    VECTOR(struct buffer)
+    lent; /* the lines of heads that nghttp2 may have yet to frame, in order */
     struct http2_stream *writing; /* whose owner is running, and so needs no waking */
 };
 

@@ -87,7 +87,7 @@ static struct text read_body(struct source *source, size_t most)
     open_window(stream, data.length);
     /* A stream of unknown length may be a conversation, whose answers acknowledge for free. */
     if (source->left != LENGTH_UNKNOWN && !stream->has_received_end && stream->session != nullptr)
-        connection_ask_for_rest(stream->session->connection);
+        connection_ask_for_rest(stream->session->connection, source->left);
     return data;
 }
 
