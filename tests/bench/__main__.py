@@ -7,11 +7,11 @@ import argparse
 from dataclasses import replace
 
 from peers import command
+from peers.http2 import NGHTTPX, for_http2
 from peers.proxies import HAPROXY, NGINX, RETRYD, located
 
 from . import turns
 from .extras import EXTRAS
-from .http2_peers import NGHTTPX, for_http2
 from .rig import RELAY, Rig
 from .rounds import BEFORE
 from .workloads import HTTP2_WORKLOADS, WORKLOADS

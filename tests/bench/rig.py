@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from peers.http2 import Http2Job
 from peers.job import render
 from peers.proxies import NGINX, Proxy
 from peers.server import serving
@@ -16,7 +17,6 @@ from support.addresses import reserved_port
 from support.process import Failure
 
 from . import wire
-from .http2_peers import Http2Job
 
 HERE = Path(__file__).resolve().parent
 CIPHER = "TLS_AES_128_GCM_SHA256"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Callable
 
+from peers.http2 import Http2Job
 from peers.job import Job
 
 from . import http2, loads
-from .http2_peers import Http2Job
 from .rig import FILE_BYTES
 from .wire import CHUNK_BYTES, CHUNKS
 

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 
 import grpc
 
-from bench.http2_peers import Http2Job, for_http2
 from peers import command
+from peers.http2 import Http2Job, for_http2
 from peers.proxies import HAPROXY, NGINX, RETRYD, Proxy, located
 from peers.server import START_SECONDS
 from support.addresses import LOOPBACK, reserved_port

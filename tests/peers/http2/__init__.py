@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from peers.job import Job
-from peers.proxies import HAPROXY, NGINX, Proxy
+from ..job import Job
+from ..proxies import HAPROXY, NGINX, Proxy
 
 HERE = Path(__file__).resolve().parent
 NGHTTPX = Proxy("nghttpx", "nghttpx", run_arguments="--conf=nghttpx.conf",
