@@ -36,7 +36,5 @@ struct configuration *loader_finish(struct loader *loader)
 
 void loader_close(struct loader *loader)
 {
-    if (loader->is_busy)
-        configuration_release(loader_finish(loader));
     buffer_free(&loader->lines);
 }

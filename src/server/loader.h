@@ -25,7 +25,7 @@ void loader_start(struct loader *loader, uint64_t serial);
 /* Waits for the loading, if it has not ended. nullptr if the settings are bad. */
 [[nodiscard]] struct configuration *loader_finish(struct loader *loader);
 
-/* Busy or not. */
+/* It is not busy. */
 void loader_close(struct loader *loader);
 
 #endif

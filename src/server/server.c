@@ -184,6 +184,11 @@ static void finish(struct server *server)
     control_free(server->control);
     admin_free(server->admin);
     listen_address_release(&server->updater.first->settings->admin.address);
+    /* A file may block for good, and exit would take OpenSSL away from the thread that reads it. */
+    if (server->updater.loader.is_busy) {
+        access_log_free(shared->log);
+        _exit(EXIT_SUCCESS);
+    }
     updater_close(&server->updater);
     for (int i = 0; i < shared->worker_count; i++)
         worker_free(server->workers[i]);

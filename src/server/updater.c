@@ -187,7 +187,9 @@ void updater_reload(struct updater *updater)
     drop_pending(updater);
     /* A loading that is under way may have read the files before they changed. */
     updater->must_load_again = updater->loader.is_busy;
-    if (!updater->loader.is_busy)
+    if (updater->loader.is_busy)
+        message("the last reload is still reading its files; this one follows it");
+    else
         loader_start(&updater->loader, ++updater->serial);
 }
 

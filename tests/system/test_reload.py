@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import KIB, SANITIZED, Gate, echo, reply, wait_until
 from harness.observed import logged, reload, steady_load
@@ -141,18 +142,32 @@ def test_a_reload_replaces_one_that_is_under_way(start_observed, upstream):
         sidecar.ini.unlink()
         sidecar.ini.write_text(attempts(3))
         sidecar.signal(signal.SIGHUP)
-        assert [sidecar.get().attempts for _ in range(3)] == [1] * 3  # by now it has the signal
+        sidecar.wait_for_stderr("the last reload is still reading its files")
+        assert sidecar.get().attempts == 1
         pipe.write(attempts(2))
     wait_until(lambda: sidecar.get().attempts == 3, "three attempts")
     assert sidecar.admin.metrics().sum("reloads_total") == 1
 
 
-def test_a_stop_drops_a_reload_that_is_under_way(start_observed):
+def test_two_commands_at_once_both_hear_of_the_newest_file(start_observed, retryd):
     sidecar = start_observed(ini="")
+    with ThreadPoolExecutor() as pool, begin_slow_reload(sidecar):
+        sidecar.ini.unlink()
+        sidecar.ini.write_text(attempts(0))
+        results = [pool.submit(retryd, "reload", *sidecar.process.args[1:]) for _ in range(2)]
+        wait_until(lambda: sidecar.stderr.count("still reading") == 2, "both orders")
+    assert [each.result().returncode for each in results] == [2, 2]
+    assert all("max_attempts" in each.result().stderr for each in results)
+    assert sidecar.admin.metrics().sum("reloads_total") == 0
+
+
+def test_a_stop_does_not_wait_for_a_file_that_blocks(start_observed):
+    sidecar = start_observed(ini="[log]\naccess = all\n")
     with begin_slow_reload(sidecar):
+        sidecar.get("/last")
         sidecar.signal(signal.SIGTERM)
-        sidecar.wait_for_stderr("draining")
-    assert sidecar.wait() == 0
+        assert sidecar.wait() == 0
+    assert logged(sidecar, 1)[0]["path"] == "/last"
 
 
 def test_it_does_not_end_a_drain(start_observed, upstream):
