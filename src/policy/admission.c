@@ -76,8 +76,6 @@ static bool must_wait(const struct call *call)
 
 enum stop_reason admission_refusal(const struct call *call)
 {
-    if (!endpoint_set_is_empty(&call->unavailable) && !balance_has(call, BREAKER_CLOSED))
-        return STOP_UPSTREAM;
     return !must_wait(call) || may_wait(call) ? STOP_NONE : reason_not_to_wait(call);
 }
 

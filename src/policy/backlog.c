@@ -173,9 +173,8 @@ void backlog_update(struct backlog *backlog, instant now)
 bool backlog_is_pressed(const struct backlog *backlog)
 {
     auto release = &backlog->release;
-    return release->running && backlog->by_age.count > 0 && backlog->pause == nullptr &&
-           release->longest == release->shortest && release->unanswered > 0 &&
-           !FIRST_WAITER(backlog, by_age)->is_latecomer;
+    return release->running && backlog->pause == nullptr && release->longest == release->shortest &&
+           release->unanswered > 0 && !FIRST_WAITER(backlog, by_age)->is_latecomer;
 }
 
 duration backlog_time_to_clear(const struct backlog *backlog)
@@ -249,8 +248,6 @@ struct waiter *backlog_wake(struct backlog *backlog, instant *attempted_at, stru
 
 struct waiter *backlog_dismiss(struct backlog *backlog)
 {
-    if (!backlog_is_stuck(backlog))
-        return nullptr;
     struct waiter *waiter = FIRST_WAITER(backlog, by_age);
     dequeue(backlog, waiter, WAITER_DISMISSED);
     return waiter;

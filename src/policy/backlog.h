@@ -13,7 +13,7 @@ struct backlog {
     size_t members; /* calls that point to it, whether they still wait or not */
 
     struct {
-        bool running;
+        bool running; /* backlog_update ends it once none waits */
         bool is_wary; /* the service was timing out */
         instant began, last;
         int64_t count;              /* of all that it has had to let go */
@@ -68,7 +68,7 @@ instant backlog_due(const struct backlog *backlog, instant attempted_at);
 struct waiter *backlog_wake(struct backlog *backlog, instant *attempted_at, struct random *random,
                             instant now);
 
-/* A waiter that has no turn in sight, or nullptr. */
+/* The oldest waiter of a backlog that is stuck. */
 struct waiter *backlog_dismiss(struct backlog *backlog);
 
 static inline bool backlog_is_stuck(const struct backlog *backlog)

@@ -120,8 +120,7 @@ void breaker_note_head(struct breaker *breaker, instant now)
 
 void breaker_note_success(struct breaker *breaker, instant now)
 {
-    if (breaker->state != BREAKER_CLOSED)
-        close_breaker(breaker, false, now);
+    close_breaker(breaker, false, now);
     breaker->failures = 0;
 }
 

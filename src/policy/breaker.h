@@ -64,7 +64,7 @@ void breaker_note_unreachable(struct breaker *breaker, instant tried_at, instant
 void breaker_note_connection(struct breaker *breaker, instant now);
 /* A good head closes it, but until a response is whole, one more failure opens it again. */
 void breaker_note_head(struct breaker *breaker, instant now);
-void breaker_note_success(struct breaker *breaker, instant now);
+void breaker_note_success(struct breaker *breaker, instant now); /* it is open */
 
 /* It closes when nothing has failed for long, or if breakers are off. */
 instant breaker_forgotten_at(const struct breaker *breaker, struct breaker_rules rules);

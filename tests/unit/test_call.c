@@ -343,6 +343,74 @@ START_TEST(a_failure_that_says_stop_is_not_retried)
 }
 END_TEST
 
+START_TEST(the_last_attempt_is_not_saved_when_none_may_wait)
+{
+    struct call *call = fail_three_times();
+    gate_limit_waiting(rig.plan.gate, 0);
+    send_attempt(call);
+    ck_assert_int_eq(rig.now, 700 * MS);
+}
+END_TEST
+
+START_TEST(what_goes_only_once_is_not_sent_again_even_if_refused)
+{
+    rig_start(1);
+    set_status(&rig.policy.retry.rejected, STATUS_REFUSED_STREAM);
+    struct request_facts facts = facts_of("GET");
+    facts.only_once = true;
+    struct call *call = begin_with(facts);
+    ck_assert(!call_may_resend(call));
+    play(call, failure(OUTCOME_REFUSED_STREAM));
+    ck_assert(ends(call, ANSWER_BROKEN, STOP_NOT_IDEMPOTENT));
+}
+END_TEST
+
+START_TEST(an_unprocessed_request_whose_body_is_lost_is_not_sent_again)
+{
+    rig_start(1);
+    struct call *call = begin("POST");
+    send_attempt(call);
+    call_body_lost(call);
+    report(call, failure(OUTCOME_UNPROCESSED));
+    ck_assert(ends(call, ANSWER_BROKEN, STOP_TOO_LARGE));
+}
+END_TEST
+
+START_TEST(an_unprocessed_resume_has_still_reached_the_service)
+{
+    rig_start(1);
+    struct call call;
+    ck_assert(call_begin_resume(&call, &rig.plan, facts_of("GET"), 0, &rig.random, 0, rig.now));
+    ck_assert_int_eq(play(&call, failure(OUTCOME_UNPROCESSED))->reach, REACH_ACTED_ON);
+}
+END_TEST
+
+START_TEST(advice_to_retry_counts_on_a_grpc_error_but_not_on_ok)
+{
+    rig_start(1);
+    struct outcome advised = {.status = 200, .advice = ADVICE_RETRY};
+    ck_assert(!call_may_retry(begin("GET"), advised));
+    advised.grpc_status = GRPC_RESOURCE_EXHAUSTED;
+    ck_assert(call_may_retry(begin("GET"), advised));
+}
+END_TEST
+
+START_TEST(a_grpc_call_outlasts_the_deadline_only_once_it_is_sent)
+{
+    struct request_facts facts = facts_of("POST");
+    facts.is_grpc = true;
+    facts.client_deadline = 40 * SECOND;
+    rig_start(1);
+    struct call *call = begin_with(facts);
+    start_attempt(call);
+    ck_assert(ends_at(call, 30 * SECOND, ANSWER_DEADLINE, STOP_DEADLINE));
+    rig_start(1);
+    call = begin_with(facts);
+    send_attempt(call);
+    ck_assert(ends_at(call, 40 * SECOND, ANSWER_CLIENT_DEADLINE, STOP_DEADLINE));
+}
+END_TEST
+
 SUITE("call", a_status_that_is_not_listed_is_a_success, failures_are_retried_until_attempts_run_out,
       after_three_503s_the_last_attempt_waits_for_a_success_or_a_long_silence,
       the_method_and_conditions_say_what_is_repeatable, a_post_of_which_no_byte_went_is_tried_again,
@@ -356,4 +424,9 @@ SUITE("call", a_status_that_is_not_listed_is_a_success, failures_are_retried_unt
       no_time_limit_runs_during_an_upload, a_bad_certificate_is_not_retried_nor_hidden,
       without_a_breaker_a_refused_connection_is_an_ordinary_failure, retry_after_is_the_least_delay,
       max_wait_does_not_end_a_retry_after, any_method_may_retry_a_rejection,
-      a_failure_that_says_stop_is_not_retried)
+      a_failure_that_says_stop_is_not_retried, the_last_attempt_is_not_saved_when_none_may_wait,
+      what_goes_only_once_is_not_sent_again_even_if_refused,
+      an_unprocessed_request_whose_body_is_lost_is_not_sent_again,
+      an_unprocessed_resume_has_still_reached_the_service,
+      advice_to_retry_counts_on_a_grpc_error_but_not_on_ok,
+      a_grpc_call_outlasts_the_deadline_only_once_it_is_sent)

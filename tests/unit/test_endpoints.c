@@ -382,6 +382,44 @@ START_TEST(calls_from_before_a_reload_wait_for_their_own_endpoints)
 }
 END_TEST
 
+START_TEST(an_outage_is_remembered_until_its_own_endpoint_is_released)
+{
+    rig_start(1);
+    struct gate *gate = rig.plan.gate;
+    call_end(queue_behind_closed_port(1), rig.now);
+    gate_endpoint_release(gate, rig.endpoints[1]);
+    ck_assert_ptr_nonnull(gate->backlogs);
+    gate_endpoint_release(gate, rig.endpoints[0]);
+    ck_assert_ptr_null(gate->backlogs);
+}
+END_TEST
+
+START_TEST(a_call_ends_if_a_new_list_has_only_endpoints_that_were_unavailable)
+{
+    rig_start(2);
+    struct call *call =
+        play(begin("GET"), (struct outcome){.status = 503, .advice = ADVICE_UNAVAILABLE});
+    struct plan newer = rig.plan;
+    newer.endpoint_count = 1;
+    call_follow(call, &newer, rig.now);
+    ck_assert(ends_at(call, 100 * MS, ANSWER_RESPONSE, STOP_UPSTREAM));
+}
+END_TEST
+
+START_TEST(a_stale_connection_adds_no_delay_to_the_last_endpoints_retry_after)
+{
+    rig_start(2);
+    struct call *call = play(begin("GET"), (struct outcome){.status = 503, .retry_after = SECOND});
+    ck_assert_int_eq(send_attempt(call).endpoint, 1);
+    struct request_facts facts = facts_of("POST");
+    facts.preferred = rig.endpoints[1];
+    call_end(play(begin_with(facts), failure(OUTCOME_UNREACHABLE)), rig.now);
+    report(call, failure(OUTCOME_STALE));
+    ck_assert_int_eq(send_attempt(call).endpoint, 0);
+    ck_assert_int_eq(rig.now, SECOND);
+}
+END_TEST
+
 SUITE("endpoints", requests_rotate_and_retries_do_not_skew_the_rotation,
       a_killed_endpoint_is_gone_round_and_gets_traffic_when_it_returns,
       a_failing_endpoint_gets_single_trials_and_repeatable_ones_first,
@@ -399,4 +437,7 @@ SUITE("endpoints", requests_rotate_and_retries_do_not_skew_the_rotation,
       released_endpoints_leave_nothing_behind,
       requests_wait_when_all_are_down_and_go_to_the_first_that_returns,
       unavailable_sends_a_repeatable_request_to_each_other_endpoint_once,
-      calls_from_before_a_reload_wait_for_their_own_endpoints)
+      calls_from_before_a_reload_wait_for_their_own_endpoints,
+      an_outage_is_remembered_until_its_own_endpoint_is_released,
+      a_call_ends_if_a_new_list_has_only_endpoints_that_were_unavailable,
+      a_stale_connection_adds_no_delay_to_the_last_endpoints_retry_after)

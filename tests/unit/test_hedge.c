@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include "policy/answer_times.h"
 #include "policy_rig.h"
 #include "suites.h"
@@ -167,9 +169,70 @@ START_TEST(a_percentile_is_within_an_eighth_of_the_true_one)
 }
 END_TEST
 
+START_TEST(twins_that_upload_side_by_side_extend_the_deadline_once)
+{
+    start_hedging(2);
+    struct call *call = begin_hedged();
+    pass(SECOND);
+    call_body_moved(call, 1, rig.now);
+    ck_assert_int_eq(call->deadline, 30 * SECOND);
+    report(call, failure(OUTCOME_BROKEN));
+    pass(SECOND);
+    call_body_moved(call, 1, rig.now);
+    ck_assert_int_eq(call->deadline, 31 * SECOND);
+}
+END_TEST
+
+START_TEST(no_hedge_goes_without_its_body_or_after_the_deadline)
+{
+    start_hedging(2);
+    struct call *call = begin("GET");
+    call_body_lost(call);
+    ck_assert(!gets_a_hedge(call));
+
+    struct request_facts facts = facts_of("POST");
+    facts.is_grpc = facts.is_safe = true;
+    ck_assert(gets_a_hedge(begin_with(facts)));
+    rig.policy.retry.deadline = 500 * MS;
+    ck_assert(!gets_a_hedge(begin_with(facts)));
+}
+END_TEST
+
+static constexpr int RACED_ROUTES = 2000;
+
+static void *answer_on_each_route(void *routes)
+{
+    for (int i = 0; i < RACED_ROUTES; i++)
+        answer_times_add((struct answer_times *)routes + i, 10 * MS, 50);
+    return nullptr;
+}
+
+START_TEST(threads_that_bring_the_first_answers_share_one_histogram)
+{
+    static struct answer_times routes[RACED_ROUTES];
+    for (int round = 0; round < 10; round++) {
+        for (int i = 0; i < RACED_ROUTES; i++)
+            routes[i] = (struct answer_times){.threshold = NEVER};
+        pthread_t other;
+        ck_assert_int_eq(pthread_create(&other, nullptr, answer_on_each_route, routes), 0);
+        answer_on_each_route(routes);
+        pthread_join(other, nullptr);
+        bool are_right = true;
+        for (int i = 0; i < RACED_ROUTES; i++) {
+            are_right &= routes[i].threshold >= 9 * MS && routes[i].threshold <= 11 * MS;
+            answer_times_free(&routes[i]);
+        }
+        ck_assert(are_right);
+    }
+}
+END_TEST
+
 SUITE("hedge", the_first_success_wins_and_the_other_is_closed,
       a_failure_waits_for_its_twin_and_the_retry_has_no_hedge, what_either_twin_was_told_holds,
       a_hedge_that_is_never_sent_costs_no_token, only_plain_repeatable_reads_are_hedged,
       a_hedge_needs_a_client_an_attempt_a_token_and_a_closed_breaker,
       a_percentile_needs_enough_answers_and_follows_recent_ones,
-      a_percentile_is_within_an_eighth_of_the_true_one)
+      a_percentile_is_within_an_eighth_of_the_true_one,
+      twins_that_upload_side_by_side_extend_the_deadline_once,
+      no_hedge_goes_without_its_body_or_after_the_deadline,
+      threads_that_bring_the_first_answers_share_one_histogram)

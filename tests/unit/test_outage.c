@@ -396,6 +396,29 @@ START_TEST(state_outlives_a_reload_and_turning_the_breaker_off_ends_the_wait)
 }
 END_TEST
 
+START_TEST(a_limit_of_none_lets_a_release_keep_its_pace)
+{
+    rig_start(1);
+    queue_behind_closed_port(100);
+    recover_after(2 * SECOND);
+    gate_limit_waiting(rig.plan.gate, 0);
+    pass(0);
+    ck_assert_int_eq(waiting(), 99);
+}
+END_TEST
+
+START_TEST(a_dismissed_call_goes_if_the_service_is_back_by_then)
+{
+    rig_start(1);
+    struct call *call = queue_behind_closed_port(1);
+    gate_limit_waiting(rig.plan.gate, 0);
+    pass(0);
+    ck_assert_int_eq(rig.wakes, 1);
+    recover_after(0);
+    ck_assert_int_eq(ask(call).action, STEP_SEND);
+}
+END_TEST
+
 SUITE("outage", only_failures_in_a_row_open_the_breaker,
       what_is_not_the_services_fault_counts_for_nothing, a_quiet_outage_is_forgotten,
       while_it_fails_first_attempts_go_and_retries_wait_with_their_tokens,
@@ -414,4 +437,6 @@ SUITE("outage", only_failures_in_a_row_open_the_breaker,
       auto_waits_long_only_for_what_looks_like_a_restart, calls_past_the_limit_do_not_wait,
       a_limit_of_none_ends_every_wait, news_tells_of_each_change_and_merges_a_flood,
       late_news_of_a_failed_connection_does_not_open_it_again,
-      state_outlives_a_reload_and_turning_the_breaker_off_ends_the_wait)
+      state_outlives_a_reload_and_turning_the_breaker_off_ends_the_wait,
+      a_limit_of_none_lets_a_release_keep_its_pace,
+      a_dismissed_call_goes_if_the_service_is_back_by_then)

@@ -105,10 +105,30 @@ START_TEST(advice_to_retry_makes_an_error_a_failure_but_nothing_repeatable)
 }
 END_TEST
 
+START_TEST(one_that_the_pause_has_let_go_leaves_its_backlog_on_a_reload)
+{
+    rig_start(1);
+    rig.policy.retry.shared_pause = true;
+    struct call *call = begin("GET");
+    for (int i = 0; i < 3; i++)
+        play(call, status(503));
+    ck_assert(ends(play(begin("POST"), limited(SECOND)), ANSWER_RESPONSE, STOP_NONE));
+    pass(500 * MS);
+    ck_assert(waits(call) && waiting() == 1);
+    pass(500 * MS);
+    ck_assert(waits(call) && waiting() == 0 && call->backlog != nullptr); /* it saves its last */
+    struct plan newer = rig.plan;
+    newer.endpoints = &rig.endpoints[1];
+    call_follow(call, &newer, rig.now);
+    ck_assert(call->backlog == nullptr && waiting() == 0);
+}
+END_TEST
+
 SUITE("pause", one_goes_first_and_the_rest_follow_its_answer_at_no_cost,
       a_refused_scout_renews_the_pause_and_a_slow_one_ends_it,
       a_call_that_cannot_wait_has_one_try_which_may_end_the_pause,
       a_pause_that_grows_lets_a_call_go_before_its_deadline,
       a_pause_holds_only_its_route_and_only_within_the_limit,
       without_the_setting_or_a_retry_after_nothing_is_held,
-      advice_to_retry_makes_an_error_a_failure_but_nothing_repeatable)
+      advice_to_retry_makes_an_error_a_failure_but_nothing_repeatable,
+      one_that_the_pause_has_let_go_leaves_its_backlog_on_a_reload)
