@@ -207,6 +207,21 @@ def test_a_response_towards_http_2(sidecar, upstream, connect):
     assert (response.body, response.trailers) == (b"ab", [("x-sum", "1 2")])
 
 
+@pytest.mark.parametrize("place", ["{}a", "a{}b", "a{}", "{}"])
+def test_no_control_byte_of_a_response_reaches_http_2(sidecar, upstream, connect, place):
+    """One in each response, since any one has the whole head mended."""
+    client = connect(sidecar)
+    for byte in set(map(chr, [*range(0x20), 0x7F])) - set("\t\n"):
+        fields = {"X-Note": place.format(byte)}
+        upstream.plays(sequence(raw(response_bytes(103, b"", fields)),
+                                chunked(b"a", fields=fields, trailers=fields)))
+        stream = client.start()
+        response = stream.read_whole()
+        values = [stream.interim[0].field("x-note"), response.field("x-note"),
+                  dict(response.trailers)["x-note"]]
+        assert values == [place.format(" ").strip()] * 3, repr(byte)
+
+
 @pytest.mark.parametrize("method, status", [("HEAD", 200), ("GET", 304)])
 def test_head_and_304_keep_their_length(sidecar, upstream, start_http2, service, connect, method,
                                         status):
