@@ -9,7 +9,8 @@ static constexpr double FINISHED_LEAST = 16;
 
 static duration gap_for(const struct moderation *watched, double length, double cpu)
 {
-    if (watched->finished < FINISHED_LEAST || cpu < BUSY_LEAST * length)
+    if (watched->has_conversation || watched->finished < FINISHED_LEAST ||
+        cpu < BUSY_LEAST * length)
         return 0;
     /* The harmonic mean, so that slow requests do not hide the quick ones, which would suffer. */
     double usual = watched->finished / watched->speed;

@@ -16,6 +16,8 @@ struct moderation {
     instant began;
     duration cpu_before;
     double finished, speed; /* requests; and the sum of one over the time of each */
+    /* A message in a tunnel or a two-way stream. Its round trip is not timed, and may be short. */
+    bool has_conversation;
 };
 
 static inline void moderation_note_request(struct moderation *moderation, duration took)

@@ -79,10 +79,8 @@ static enum relay_status open_tunnel(struct relay *relay, struct request_context
     return advance_tunnel(relay, context);
 }
 
-enum relay_status relay_advance(struct relay *relay, struct request_context *context)
+static enum relay_status advance_response(struct relay *relay, struct request_context *context)
 {
-    if (relay->is_tunnel)
-        return advance_tunnel(relay, context);
     struct attempt *attempt = relay->attempt;
     struct sink *to_client = context->client->response_body;
     if (attempt->service != nullptr)
@@ -105,6 +103,16 @@ enum relay_status relay_advance(struct relay *relay, struct request_context *con
     return attempt->response.status == 101 && attempt->service != nullptr
                ? open_tunnel(relay, context)
                : RELAY_DONE;
+}
+
+enum relay_status relay_advance(struct relay *relay, struct request_context *context)
+{
+    const struct pump *upload = &relay->attempt->upload;
+    uint64_t moved_before = upload->moved;
+    enum relay_status status =
+        relay->is_tunnel ? advance_tunnel(relay, context) : advance_response(relay, context);
+    context->loop->moderation.has_conversation |= upload->moved > moved_before;
+    return status;
 }
 
 bool relay_pause(struct relay *relay, const struct request_context *context)

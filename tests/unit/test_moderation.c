@@ -49,6 +49,18 @@ START_TEST(slow_requests_do_not_hide_quick_ones)
 }
 END_TEST
 
+START_TEST(a_conversation_stops_the_waiting_for_one_period)
+{
+    struct moderation moderation = {.began = START, .has_conversation = true};
+    finish(&moderation, 400, SECOND);
+    moderation_judge(&moderation, START + PERIOD, PERIOD);
+    ck_assert_int_eq(moderation.gap, 0);
+    finish(&moderation, 400, SECOND);
+    moderation_judge(&moderation, START + 2 * PERIOD, 2 * PERIOD);
+    ck_assert_int_gt(moderation.gap, 0);
+}
+END_TEST
+
 START_TEST(the_waiting_ends_with_the_load)
 {
     struct moderation moderation = {.began = START};
@@ -64,4 +76,5 @@ END_TEST
 
 SUITE("moderation", a_busy_loop_waits_an_eighth_of_a_requests_time_up_to_a_limit,
       a_loop_with_time_to_spare_never_waits, nor_does_one_that_is_busy_with_few_requests_at_once,
-      slow_requests_do_not_hide_quick_ones, the_waiting_ends_with_the_load)
+      slow_requests_do_not_hide_quick_ones, a_conversation_stops_the_waiting_for_one_period,
+      the_waiting_ends_with_the_load)
