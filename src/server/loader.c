@@ -34,6 +34,12 @@ struct configuration *loader_finish(struct loader *loader)
     return loader->loaded;
 }
 
+void loader_abandon(struct loader *loader)
+{
+    if (loader->has_thread)
+        pthread_detach(loader->thread);
+}
+
 void loader_close(struct loader *loader)
 {
     buffer_free(&loader->lines);

@@ -25,6 +25,9 @@ void loader_start(struct loader *loader, uint64_t serial);
 /* Waits for the loading, if it has not ended. nullptr if the settings are bad. */
 [[nodiscard]] struct configuration *loader_finish(struct loader *loader);
 
+/* In place of a finish, for a process that is about to _exit. */
+void loader_abandon(struct loader *loader);
+
 /* It is not busy. */
 void loader_close(struct loader *loader);
 

@@ -186,6 +186,7 @@ static void finish(struct server *server)
     listen_address_release(&server->updater.first->settings->admin.address);
     /* A file may block for good, and exit would take OpenSSL away from the thread that reads it. */
     if (server->updater.loader.is_busy) {
+        loader_abandon(&server->updater.loader);
         access_log_free(shared->log);
         _exit(EXIT_SUCCESS);
     }

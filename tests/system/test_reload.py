@@ -170,6 +170,21 @@ def test_a_stop_does_not_wait_for_a_file_that_blocks(start_observed):
     assert logged(sidecar, 1)[0]["path"] == "/last"
 
 
+def test_a_reload_during_the_last_requests_does_not_spoil_the_stop(start_observed, upstream):
+    gate = Gate()
+    upstream.plays(gate.then(reply(200)))
+    sidecar = start_observed(ini="")
+    client = sidecar.connect().send_request()
+    gate.wait_for()
+    with begin_slow_reload(sidecar):
+        sidecar.signal(signal.SIGTERM)
+        sidecar.wait_for_stderr("draining")
+    gate.release()
+    assert client.read_response().status == 200
+    client.reset()
+    assert sidecar.wait() == 0
+
+
 def test_it_does_not_end_a_drain(start_observed, upstream):
     gate = Gate()
     upstream.plays(gate.then(reply(200)))
