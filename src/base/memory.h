@@ -22,4 +22,14 @@
 void memory_keep_freed();
 void memory_give_back();
 
+/* With hundreds of requests open, one's state has left the cache by its next turn. Asked for at
+ * once, its parts come side by side. Any address is harmless. */
+static inline void memory_prefetch(const void *memory, size_t size)
+{
+    constexpr size_t line = 64;
+#pragma GCC unroll 16
+    for (size_t at = 0; at < size; at += line)
+        __builtin_prefetch((const char *)memory + at);
+}
+
 #endif

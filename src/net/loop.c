@@ -17,13 +17,16 @@ static constexpr size_t SPARE_IN_BINS_MOST = 1024 * 1024;
 static constexpr size_t MUCH_QUEUED = 16 * 1024 * 1024;
 
 static constexpr size_t SMALL_STEP = 16 * 1024;
-static constexpr duration TIMER_SLACK = 50; /* by which the kernel lengthens a sleep */
+static constexpr size_t USUAL_OWNER_SIZE = 768; /* of a task: an HTTP/2 stream */
+static constexpr duration TIMER_SLACK = 50;     /* by which the kernel lengthens a sleep */
 
 static void on_tasks_due(evutil_socket_t, short, void *argument)
 {
     struct loop *loop = argument;
     for (struct task *task; (task = TAILQ_FIRST(&loop->tasks)) != nullptr;) {
         task_cancel(loop, task);
+        if (!TAILQ_EMPTY(&loop->tasks))
+            memory_prefetch(TAILQ_FIRST(&loop->tasks)->waker.owner, USUAL_OWNER_SIZE);
         task->waker.wake(task->waker.owner);
     }
 }

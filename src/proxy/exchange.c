@@ -1,5 +1,6 @@
 #include "proxy/exchange.h"
 
+#include "base/memory.h"
 #include "proxy/exchange_state.h"
 #include "proxy/location.h"
 #include "proxy/own_response.h"
@@ -285,6 +286,9 @@ static instant advance(void *request)
     struct exchange *exchange = request;
     struct request_context *context = &exchange->context;
     struct client_stream *client = context->client;
+    memory_prefetch(exchange, sizeof *exchange);
+    if (exchange->retry.in_flight[0] != nullptr)
+        memory_prefetch(exchange->retry.in_flight[0], sizeof(struct attempt));
     context->wake_at = NEVER;
     if (exchange->phase == PHASE_RECEIVING)
         receive(exchange);

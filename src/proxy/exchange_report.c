@@ -16,7 +16,9 @@ void exchange_report(const struct exchange *exchange)
                                     .has_grpc_status = exchange->grpc_status != GRPC_NO_STATUS,
                                     .grpc_status = (uint8_t)exchange->grpc_status,
                                     .took = proxy->loop->now - exchange->began};
-    moderation_note_request(&proxy->loop->moderation, record.took);
+    const struct upstream_rules *rules = exchange->target.route->upstream->rules;
+    moderation_note_request(&proxy->loop->moderation, record.took,
+                            protocol_for(request, rules->protocol) == PROTOCOL_HTTP2);
     retry_describe(&exchange->retry, &record);
     metrics_count(exchange->target.route->metrics, (int)proxy->tickets.worker, &record);
     enum access_log_mode mode = settings_of(exchange)->log.access;

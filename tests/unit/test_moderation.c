@@ -7,7 +7,7 @@ static constexpr instant START = 5 * SECOND;
 static void finish(struct moderation *moderation, int count, duration took)
 {
     for (int i = 0; i < count; i++)
-        moderation_note_request(moderation, took);
+        moderation_note_request(moderation, took, true);
 }
 
 static duration gap_after(int count, duration took, duration cpu)
@@ -36,6 +36,17 @@ START_TEST(nor_does_one_that_is_busy_with_few_requests_at_once)
     ck_assert_int_eq(gap_after(400, 200, PERIOD), 0);
     ck_assert_int_eq(gap_after(2, 60 * SECOND, PERIOD), 0);
     ck_assert_int_eq(gap_after(0, 0, PERIOD), 0);
+}
+END_TEST
+
+START_TEST(nor_does_one_whose_requests_have_a_connection_each)
+{
+    struct moderation moderation = {.began = START};
+    finish(&moderation, 200, SECOND);
+    for (int i = 0; i < 100; i++)
+        moderation_note_request(&moderation, SECOND, false);
+    moderation_judge(&moderation, START + PERIOD, PERIOD);
+    ck_assert_int_eq(moderation.gap, 0);
 }
 END_TEST
 
@@ -76,5 +87,5 @@ END_TEST
 
 SUITE("moderation", a_busy_loop_waits_an_eighth_of_a_requests_time_up_to_a_limit,
       a_loop_with_time_to_spare_never_waits, nor_does_one_that_is_busy_with_few_requests_at_once,
-      slow_requests_do_not_hide_quick_ones, a_conversation_stops_the_waiting_for_one_period,
-      the_waiting_ends_with_the_load)
+      nor_does_one_whose_requests_have_a_connection_each, slow_requests_do_not_hide_quick_ones,
+      a_conversation_stops_the_waiting_for_one_period, the_waiting_ends_with_the_load)

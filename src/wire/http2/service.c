@@ -16,6 +16,8 @@ static int on_head_begin(nghttp2_session *nghttp2, const nghttp2_frame *frame, v
 {
     struct http2_connection *connection = owner;
     const struct http2_service_stream *stream = stream_of(nghttp2, frame->hd.stream_id);
+    if (stream != nullptr)
+        memory_prefetch(stream, sizeof *stream);
     connection->block_room = stream != nullptr ? http2_service_block_room(stream) : SIZE_MAX;
     block_clear(&connection->session.block);
     return 0;
