@@ -55,26 +55,32 @@ static void check_same_print(struct text printed, const struct settings *again)
 
 #define SAME(member) REQUIRE(first->member == again->member)
 
-/* Equal prints would hide a printer that rounds, so a value of each type is compared too. */
-static void check_same_values(const struct settings *first, const struct settings *again)
+static void check_same_upstream(const struct upstream_settings *first,
+                                const struct upstream_settings *again)
 {
     SAME(budget.ratio);
     SAME(budget.min_per_second);
-    SAME(limits.max_replay);
-    SAME(listen.address.port);
     SAME(upstream.url.count);
-    SAME(route_count);
-    SAME(upstream_count);
-    REQUIRE(strcmp(first->listen.address.host, again->listen.address.host) == 0);
     REQUIRE(strcmp(first->upstream.ca_file, again->upstream.ca_file) == 0);
     for (size_t i = 0; i < first->upstream.url.count; i++) {
         SAME(upstream.url.items[i].tls);
         SAME(upstream.url.items[i].address.port);
     }
+}
+
+/* Equal prints would hide a printer that rounds, so a value of each type is compared too. */
+static void check_same_values(const struct settings *first, const struct settings *again)
+{
+    SAME(limits.max_replay);
+    SAME(listen.address.port);
+    SAME(route_count);
+    SAME(upstream_count);
+    REQUIRE(strcmp(first->listen.address.host, again->listen.address.host) == 0);
+    for (size_t i = 0; i < first->upstream_count; i++)
+        check_same_upstream(&first->upstreams[i], &again->upstreams[i]);
     for (size_t i = 0; i < first->route_count; i++) {
         SAME(routes[i].upstream);
         SAME(routes[i].idle_timeout);
-        SAME(upstreams[first->routes[i].upstream].budget.ratio);
         SAME(routes[i].policy.retry.deadline);
         SAME(routes[i].policy.backoff.min);
         SAME(routes[i].policy.hedge.after.fixed);
