@@ -43,7 +43,7 @@ void roster_update(struct roster *roster, struct breaker *breaker, struct breake
 
 void roster_remove(struct roster *roster, struct breaker *breaker)
 {
-    set_condition(roster, breaker, (struct condition){BREAKER_CLOSED});
+    set_condition(roster, breaker, (struct condition){.state = BREAKER_CLOSED});
     set_news(roster, breaker, false);
     set_alarm(&roster->to_probe, &breaker->probe_alarm, NEVER);
     set_alarm(&roster->to_forget, &breaker->forget_alarm, NEVER);

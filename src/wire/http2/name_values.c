@@ -10,7 +10,7 @@ static void put_in_lower_case(char *name, size_t length)
         uint8_t left = length - done < STEP ? (uint8_t)(length - done) : STEP;
         uint8_t *bytes = (uint8_t *)name + done;
         for (uint8_t i = 0; i < STEP; i++)
-            bytes[i] |= (i < left) & ((uint8_t)(bytes[i] - 'A') < 26) ? 0x20 : 0;
+            bytes[i] |= ((i < left) & ((uint8_t)(bytes[i] - 'A') < 26)) ? 0x20 : 0;
     }
 }
 
