@@ -7,7 +7,7 @@ static constexpr int64_t SLACK = 8 * 1024 * 1024;
 static int64_t ceiling_for(enum quota_use use, int64_t limit)
 {
     switch (use) {
-    case QUOTA_WINDOW:
+    case QUOTA_AHEAD:
         return limit / 2;
     case QUOTA_BULK:
         return limit - limit / 8;

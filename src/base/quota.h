@@ -26,8 +26,8 @@ struct quota_share {
 
 /* What memory is wanted for. Each use leaves room for those after it. */
 enum quota_use : uint8_t {
-    QUOTA_WINDOW,  /* letting an HTTP/2 peer send more at once */
-    QUOTA_BULK,    /* large bodies, kept failures, reading ahead */
+    QUOTA_AHEAD,   /* for speed alone: reading past a head, or a wider HTTP/2 window */
+    QUOTA_BULK,    /* large bodies and kept failures */
     QUOTA_SMALL,   /* small bodies */
     QUOTA_HEAD,    /* there is room for some even under a tiny limit */
     QUOTA_TRANSIT, /* what a slow reader has not yet taken */

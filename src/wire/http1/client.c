@@ -164,7 +164,7 @@ static enum parting await_request(struct http1_client *http1)
         if (!connection_may_have_input(connection))
             break;
         /* What comes in behind the head may have to wait in memory. */
-        bool has_room = quota_has_room(&connection->loop->quota, QUOTA_BULK, HEAD_STEP);
+        bool has_room = quota_has_room(&connection->loop->quota, QUOTA_AHEAD, HEAD_STEP);
         again = connection_fill(connection, has_room ? HEAD_STEP : QUOTA_EXEMPT) ||
                 connection->ended != had_ended;
     }

@@ -34,7 +34,7 @@ static void grow_window(struct http2_stream *stream, size_t just_read)
                          ? least(4 * (int64_t)stream->window, WINDOW_MOST)
                          : 0;
     if (wanted <= stream->window ||
-        !quota_has_room(&stream->loop->quota, QUOTA_WINDOW, (uint64_t)(wanted - stream->window)))
+        !quota_has_room(&stream->loop->quota, QUOTA_AHEAD, (uint64_t)(wanted - stream->window)))
         return;
     stream->window = (int32_t)wanted;
     nghttp2_session_set_local_window_size(stream->session->nghttp2, NGHTTP2_FLAG_NONE, stream->id,
