@@ -1,6 +1,7 @@
 """The policy over HTTP/2: when a request may go again, shared connections, reloads and drains."""
 
 import signal
+import socket
 
 import pytest
 
@@ -9,6 +10,9 @@ from harness.bulk import noise
 from harness.http2 import (answer, answer_with_body, go_away_below, hang_up, rst, silence)
 from harness.observed import logged, reload
 from harness.outages import by_attempt, by_target, numbered
+from harness.preloading import build_library, preloading
+from harness.programs import SCRIPTS
+from support import addresses
 from support.http2 import LARGEST, MAX_STREAMS, Error, Frame
 
 pytest_plugins = ["harness.http2"]
@@ -60,6 +64,36 @@ def test_streams_above_a_goaway_are_resent_and_those_below_are_not(start_http2, 
     assert streams[0].read_whole().status == 201
     assert sorted(service.targets) == ["/0", "/1", "/1", "/2", "/2"]
     first.connection.wait_for_end()
+
+
+def test_a_goaway_is_read_after_a_write_has_failed(start_http2, service, tmp_path):
+    service.plays(silence(), answer_with_body())
+    sidecar = start_http2({"retry.max_attempts": 1, "listen.workers": 1},
+                          env=preloading(build_library(SCRIPTS / "late_send.c", tmp_path)))
+    disowned = sidecar.client.start("POST", "/disowned", b"a")
+    request = service.wait_for()
+    request.stream.read_whole()
+    unsent = sidecar.client.start("POST", "/unsent", b"<late>")
+    sidecar.wait_for_stderr("holding a send")
+    request.connection.go_away(0)
+    addresses.reset_on_close(request.connection.socket)
+    request.connection.socket.shutdown(socket.SHUT_RD)  # its thread then closes, with a reset
+    assert [each.read_whole().body for each in (disowned, unsent)] == [b"a", b"<late>"]
+    assert sorted(service.targets) == ["/disowned", "/disowned", "/unsent"]
+
+
+@pytest.mark.parametrize("at_once", [1, 23])
+def test_no_request_fails_when_stream_ids_run_out(start_http2, service, tmp_path, at_once):
+    service.plays(answer_with_body())
+    client = start_http2({"retry.max_attempts": 1, "listen.workers": 1}, env=preloading(
+        build_library(SCRIPTS / "few_stream_ids.c", tmp_path))).client
+    for batch in zip(*[iter(numbered(23))] * at_once):
+        streams = [client.start("POST", target, target) for target in batch]
+        assert [each.read_whole().body.decode() for each in streams] == list(batch)
+    assert sorted(service.targets) == sorted(numbered(23))
+    assert [len(session.streams) for session in service.sessions] == [5, 5, 5, 5, 3]
+    assert max(service.sessions[0].streams) == LARGEST
+    service.connections[0].wait_for_end()
 
 
 def test_only_the_first_resend_is_free(start_http2, service):
