@@ -55,6 +55,14 @@ def test_the_upstream_and_retryd_itself_may_be_named(start_pair):
         ("/a?b", f"127.0.0.1:{service.port}")}
 
 
+@over("unix")
+def test_on_a_unix_socket_retryd_is_named_localhost(start_pair):
+    sidecar, service = start_pair(REPLACED)
+    assert sidecar.get("http://localhost/a").status == 200
+    assert sidecar.get("http://other.test/b").status == 421
+    assert service.targets == ["/a"]
+
+
 @pytest.mark.parametrize("target, host", [
     ("http://b/x", "b"), ("http://b:81?x", "b:81"), ("https://b.test", "b.test"),
     ("http://[2001:db8::1]:81/x", "[2001:db8::1]:81")])

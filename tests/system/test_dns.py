@@ -97,6 +97,16 @@ def test_each_address_is_an_endpoint(start_named, start_upstream, dns, upstream,
     assert tried == endpoints(sidecar) == {each.url for each in services}
 
 
+def test_an_address_that_two_urls_lead_to_is_one_endpoint(start_named, dns, upstream, elsewhere):
+    dns.names[NAME] = [HERE, THERE]
+    services = [each.plays(reply(503)) for each in (upstream, elsewhere)]
+    sidecar = start_named({"retry.max_attempts": 2, "breaker.failures": "off"},
+                          to=[upstream, f"http://{NAME}:{upstream.port}"])
+    targets = [f"/{number}" for number in range(12)]
+    assert statuses(send_all(sidecar, targets)) == [503] * 12
+    assert [sorted(each.targets) for each in services] == [sorted(targets)] * 2
+
+
 def test_a_post_passes_over_addresses_that_refuse(start_named, dns, elsewhere, upstream):
     upstream.close()
     dns.names[NAME] = [HERE, THERE, "127.0.0.3"]

@@ -298,6 +298,18 @@ def test_an_early_answer_is_whole_and_then_the_upload_is_stopped(start_http2, se
     assert (response.status, response.body) == (413, b"too much")
 
 
+def test_an_upload_that_breaks_after_the_answer_began_resets_its_stream(start_http2, service):
+    service.plays(early(answer(200, b"begun", end=False)))
+    client = start_http2().connect()
+    response = client.send_request("POST", "/", chunk(b"start"), [CHUNKED]).read_head()
+    client.send(b"no chunk\r\n")
+    with pytest.raises(ConnectionError):
+        client.read_body(response)
+    request = service.received[0]
+    assert request.stream.wait_for_reset() == Error.CANCEL
+    assert (request.body, request.complete) == (b"start", False)
+
+
 def test_the_log_and_the_metrics_tell_the_protocol(start_http2):
     sidecar = start_http2({"log.access": "all"})
     sidecar.client.get("/two")

@@ -150,6 +150,24 @@ def test_a_part_that_overruns_its_range_does_not_look_whole(start, legs):
     assert_cut(legs.get(start(cut_early(), serve(sized=False, extra=b"a"))))
 
 
+@pytest.mark.parametrize("extra", [b"", b"a"], ids=["ends", "overruns"])
+def test_the_last_byte_of_a_chunked_part_waits_for_its_end(start_sidecar, upstream, extra):
+    def all_but_its_end(peer, request):
+        start, end = range_of(request, len(FILE))
+        send(peer, 206, [("ETag", ETAG), ("Content-Range", f"bytes {start}-{end - 1}/{end}"),
+                         CHUNKED], chunk(FILE[start:]))
+
+    gate = Gate()
+    upstream.plays(cut_early(), sequence(
+        all_but_its_end, gate, raw((chunk(extra) if extra else b"") + LAST_CHUNK)))
+    client = start_sidecar().connect()
+    client.send_request().read_head()
+    assert client.read(len(FILE) - 1) == FILE[:-1]
+    assert client.is_silent()
+    gate.release()
+    assert client.has_ended() if extra else client.read(1) == FILE[-1:]
+
+
 @ONE_PAIR
 @pytest.mark.parametrize("first, settings", [
     (cut_early(fields={"ETag": None}), {}), (cut_early(fields={"ETag": 'W/"one"'}), {}),

@@ -317,6 +317,18 @@ START_TEST(a_follower_keeps_its_age)
 }
 END_TEST
 
+START_TEST(a_call_that_has_its_answer_does_not_follow)
+{
+    rig_start(1);
+    struct call *call = play(begin("POST"), status(503));
+    ck_assert(ends(call, ANSWER_RESPONSE, STOP_NOT_IDEMPOTENT));
+    struct plan newer = rig.plan;
+    newer.endpoints = &rig.endpoints[1];
+    call_follow(call, &newer, rig.now);
+    ck_assert_ptr_eq(call->plan, &rig.plan);
+}
+END_TEST
+
 START_TEST(released_endpoints_leave_nothing_behind)
 {
     rig_start(1);
@@ -434,7 +446,7 @@ SUITE("endpoints", requests_rotate_and_retries_do_not_skew_the_rotation,
       the_most_endpoints_take_turns_and_are_each_tried_once,
       a_new_list_at_the_address_of_an_old_one_is_not_taken_for_it,
       waiting_calls_follow_a_reload_at_a_pace, a_follower_keeps_its_age,
-      released_endpoints_leave_nothing_behind,
+      a_call_that_has_its_answer_does_not_follow, released_endpoints_leave_nothing_behind,
       requests_wait_when_all_are_down_and_go_to_the_first_that_returns,
       unavailable_sends_a_repeatable_request_to_each_other_endpoint_once,
       calls_from_before_a_reload_wait_for_their_own_endpoints,

@@ -200,22 +200,31 @@ END_TEST
 
 static constexpr int RACED_ROUTES = 2000;
 
-static void *answer_on_each_route(void *routes)
+struct race {
+    struct answer_times routes[RACED_ROUTES];
+    _Atomic int answers;
+};
+
+/* The threads share the count, so that neither runs ahead of the other. */
+static void *answer_twice_on_each_route(void *argument)
 {
-    for (int i = 0; i < RACED_ROUTES; i++)
-        answer_times_add((struct answer_times *)routes + i, 10 * MS, 50);
+    struct race *race = argument;
+    for (int route; (route = race->answers++ / 2) < RACED_ROUTES;)
+        answer_times_add(&race->routes[route], 10 * MS, 50);
     return nullptr;
 }
 
 START_TEST(threads_that_bring_the_first_answers_share_one_histogram)
 {
-    static struct answer_times routes[RACED_ROUTES];
+    static struct race race;
+    struct answer_times *routes = race.routes;
     for (int round = 0; round < 10; round++) {
+        race.answers = 0;
         for (int i = 0; i < RACED_ROUTES; i++)
             routes[i] = (struct answer_times){.threshold = NEVER};
         pthread_t other;
-        ck_assert_int_eq(pthread_create(&other, nullptr, answer_on_each_route, routes), 0);
-        answer_on_each_route(routes);
+        ck_assert_int_eq(pthread_create(&other, nullptr, answer_twice_on_each_route, &race), 0);
+        answer_twice_on_each_route(&race);
         pthread_join(other, nullptr);
         bool are_right = true;
         for (int i = 0; i < RACED_ROUTES; i++) {
