@@ -1,5 +1,6 @@
 """Ways to load a proxy for one turn. Each returns its figures in microseconds, by name."""
 
+import itertools
 import json
 import os
 import signal
@@ -10,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 
 from support.addresses import LOOPBACK
 from support.process import Failure
+from support.waiting import wait_until
 
 from . import wire
 from .rig import HERE
@@ -41,12 +43,19 @@ def start_wrk(rig, workload, server, most_seconds):
                             env=dict(os.environ, OPENSSL_CONF=rig.openssl_conf))
 
 
+def wait_for_requests(rig, count):
+    """A slow machine may still be opening connections. Each look is a request too."""
+    before, looks = rig.origin_requests(), itertools.count(1)
+    wait_until(lambda: rig.origin_requests() - before - next(looks) >= count, f"{count} requests")
+
+
 def flood(rig, workload, server, seconds):
     """wrk, measured over a stretch that leaves out the opening and closing of its connections."""
     settling = 0.1 + workload.connections / 5000
     with start_wrk(rig, workload, server, int(settling + seconds) + 10) as wrk:
         try:
             time.sleep(settling)
+            wait_for_requests(rig, 2 * workload.connections)
             attempts, cpu = -rig.origin_requests(), -server.cpu_seconds()
             time.sleep(seconds)
             attempts += rig.origin_requests() - 1
