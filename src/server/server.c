@@ -13,6 +13,7 @@
 #include "server/control.h"
 #include "server/control_name.h"
 #include "server/drain.h"
+#include "server/early_signals.h"
 #include "server/readings.h"
 
 static constexpr int EXIT_BAD_SETTINGS = 2;
@@ -158,6 +159,7 @@ static void take_control(struct server *server, const struct sockets *sockets)
         evsignal_assign(&server->signals[i], loop->base, SIGNALS[i], on_signal, server);
         event_add(&server->signals[i], nullptr);
     }
+    early_signals_end();
     drain_open(&server->drain, loop, &server->shared, (struct waker){on_moved_off, server},
                (struct waker){on_drained, server});
     server->updater.handler = (struct reload_handler){on_reload_ended, server};
@@ -233,6 +235,7 @@ static bool open_sockets(struct server *server, const struct settings_sources *s
 
 int server_run(const struct settings_sources *sources)
 {
+    early_signals_begin();
     process_prepare();
     listener_install_allocator();
     tls_memory_install();
@@ -244,6 +247,7 @@ int server_run(const struct settings_sources *sources)
     struct server server = {
         .shared = {.worker_count = count, .has_inherited_socket = systemd_socket_count() > 0}};
     struct sockets sockets = {.for_workers = must(calloc((size_t)count, sizeof(int))), .admin = -1};
+    early_signals_hold_stop();
     bool listens = open_sockets(&server, sources, settings, &sockets);
     if (listens) {
         make_workers(&server, sources, first, sockets.for_workers);

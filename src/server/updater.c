@@ -5,6 +5,7 @@
 #include "base/cgroup.h"
 #include "base/message.h"
 #include "base/process.h"
+#include "server/early_signals.h"
 
 static constexpr size_t MAX_BUFFERED_AUTO = 256 * 1024 * 1024;
 static constexpr duration RENEWAL_GAP = 2 * SECOND;
@@ -168,7 +169,8 @@ bool updater_open(struct updater *updater, const struct settings_sources *source
     timer_open(&updater->renewal_timer, loop, (struct waker){renew_certificates, updater});
     updater->resolver = dns_resolver_new(on_addresses_changed, updater);
     configuration_resolve(first, updater->resolver);
-    for (instant since = clock_now(); configuration_patience(first, clock_now() - since) > 0;)
+    for (instant since = clock_now();
+         configuration_patience(first, clock_now() - since) > 0 && !early_signals_have_stop();)
         poll(nullptr, 0, 1);
     apply_shared_settings(updater, first->settings);
     updater->current = snapshot_new(first, shared);

@@ -28,7 +28,7 @@ struct updater {
     bool must_load_again, has_stopped, has_ended_waiting;
 };
 
-/* Takes over the configuration, and waits for its names. False, with errno, if
+/* Takes over the configuration, and waits for its names or a stop. False, with errno, if
  * descriptors have run out. */
 [[nodiscard]] bool updater_open(struct updater *updater, const struct settings_sources *sources,
                                 struct configuration *first, struct shared *shared,

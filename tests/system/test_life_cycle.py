@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pytest
 
 from harness import (LAST_CHUNK, MIB, Gate, addresses, chunk, echo, raw, reply, request_bytes,
                      sequence, stall, unfinished, wait_until)
+from harness.starting import as_pid_1
 
 LONG_DRAIN = {"listen.drain_timeout": "10m", "retry.deadline": "10m"}
 
@@ -172,11 +172,7 @@ def test_a_second_signal_exits_at_once(start_sidecar, upstream):
 
 
 def test_as_pid_1_it_obeys_sigterm(start_sidecar):
-    """The kernel drops the signals for which the first process of a namespace has no handler."""
-    wrapper = ["unshare", "--map-root-user", "--pid", "--mount-proc", "--kill-child"]
-    if subprocess.run([*wrapper, "true"]).returncode:
-        pytest.skip("this machine allows no PID namespace")
-    sidecar = start_sidecar(wrapper=wrapper)
+    sidecar = start_sidecar(wrapper=as_pid_1())
     assert sidecar.get().status == 200
     parent = sidecar.process.pid
     os.kill(int(Path(f"/proc/{parent}/task/{parent}/children").read_text()), signal.SIGTERM)

@@ -1,6 +1,5 @@
 """SIGHUP."""
 
-import contextlib
 import itertools
 import os
 import signal
@@ -8,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import KIB, SANITIZED, Gate, echo, reply, wait_until
 from harness.observed import logged, reload, steady_load
+from harness.starting import pipe_writer
 
 
 def attempts(count, more=""):
@@ -118,11 +118,7 @@ def begin_slow_reload(sidecar):
     sidecar.ini.unlink()
     os.mkfifo(sidecar.ini)
     sidecar.signal(signal.SIGHUP)
-
-    def opened():
-        with contextlib.suppress(OSError):
-            return os.fdopen(os.open(sidecar.ini, os.O_WRONLY | os.O_NONBLOCK), "w")
-    return wait_until(opened, "retryd to open its settings")
+    return pipe_writer(sidecar.ini)
 
 
 def test_traffic_goes_on_while_the_files_are_read(start_observed, upstream):
