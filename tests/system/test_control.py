@@ -123,8 +123,10 @@ def unprivileged(cleanup, free_port, upstream, tmp_path):
     folder = cleanup.enter_context(tempfile.TemporaryDirectory())
     os.chmod(folder, 0o755)
     address = ("127.0.0.1", free_port())
+    environment = {"TSAN_OPTIONS": ""}  # they name a file in the checkout, which may be private
     sidecar = Sidecar([shutil.copy(BINARY, folder), "--listen", addresses.spell(address),
-                       "--upstream", upstream.url], None, address, tmp_path, **as_user(65532))
+                       "--upstream", upstream.url], environment, address, tmp_path,
+                      **as_user(65532))
     cleanup.callback(sidecar.stop)
     sidecar.wait_for_stderr("listening on")
     return sidecar
