@@ -247,6 +247,22 @@ def test_reloading_and_stopping_with_look_ups_in_flight(start_named, dns):
     assert sidecar.wait() == 0
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_stop_during_the_start_serves_its_clients_and_waits_for_no_name(start_named, dns,
+                                                                          upstream, number):
+    dns.faults[NAME] = SILENCE
+    sidecar = start_named(to=upstream, rules="options timeout:30\n", wait=False,
+                          ini=f"[upstream slow]\nurl = http://{NAME}\nconnect_timeout = 60s\n"
+                              "[route slow]\npath = /slow\nupstream = slow\n")
+    wait_until(lambda: dns.questions, "a look-up")
+    client = sidecar.connect().send_request("POST")
+    assert "listening on" not in sidecar.stderr
+    sidecar.signal(number)
+    assert client.read_response().status == 200
+    client.close()
+    assert sidecar.wait() == 0
+
+
 def named_upstream(host, port, timeout, default_timeout):
     return (f"[upstream]\nconnect_timeout = {default_timeout}\n"
             f"[upstream api]\nurl = http://{host}:{port}\nconnect_timeout = {timeout}\n"

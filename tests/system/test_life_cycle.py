@@ -10,7 +10,7 @@ import pytest
 
 from harness import (LAST_CHUNK, MIB, Gate, addresses, chunk, echo, raw, reply, request_bytes,
                      sequence, stall, unfinished, wait_until)
-from harness.starting import as_pid_1
+from harness.starting import as_pid_1, wrapped_pid
 
 LONG_DRAIN = {"listen.drain_timeout": "10m", "retry.deadline": "10m"}
 
@@ -174,8 +174,7 @@ def test_a_second_signal_exits_at_once(start_sidecar, upstream):
 def test_as_pid_1_it_obeys_sigterm(start_sidecar):
     sidecar = start_sidecar(wrapper=as_pid_1())
     assert sidecar.get().status == 200
-    parent = sidecar.process.pid
-    os.kill(int(Path(f"/proc/{parent}/task/{parent}/children").read_text()), signal.SIGTERM)
+    os.kill(wrapped_pid(sidecar), signal.SIGTERM)
     assert sidecar.wait() == 0
 
 

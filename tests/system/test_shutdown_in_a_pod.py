@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import threading
 from pathlib import Path
 
@@ -10,8 +9,7 @@ import pytest
 
 from harness import Cut, Gate, echo, in_background, pause, reply, sequence, wait_until
 from harness.observed import parse_log
-
-AS_PID_1 = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child", "--mount-proc"]
+from harness.starting import as_pid_1, wrapped_pid
 
 
 def test_sigterm_under_load_loses_nothing_in_flight(start_sidecar, upstream):
@@ -96,12 +94,10 @@ def test_what_the_drain_cuts_is_logged(start_sidecar, upstream, cleanup):
 @pytest.mark.parametrize("second_signal", [False, True])
 def test_as_pid_1_it_reloads_and_drains(start_observed, upstream, second_signal):
     """The kernel drops a signal for which PID 1 has no handler, even one that it raises itself."""
-    if subprocess.run([*AS_PID_1, "true"]).returncode != 0:
-        pytest.skip("this user may not make a PID namespace")
     gate = Gate()
     upstream.plays(gate.then(reply(200)))
-    sidecar = start_observed(wrapper=AS_PID_1)
-    pid = int(Path("/proc/{0}/task/{0}/children".format(sidecar.process.pid)).read_text())
+    sidecar = start_observed(wrapper=as_pid_1())
+    pid = wrapped_pid(sidecar)
     assert f"NSpid:\t{pid}\t1\n" in Path(f"/proc/{pid}/status").read_text()
     os.kill(pid, signal.SIGHUP)
     sidecar.admin.when("reloads_total", 1)

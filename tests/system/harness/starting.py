@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -23,3 +24,9 @@ def as_pid_1():
     if subprocess.run([*wrapper, "true"]).returncode:
         pytest.skip("this machine allows no PID namespace")
     return wrapper
+
+
+def wrapped_pid(sidecar):
+    """Of the retryd under as_pid_1(), as it is seen from outside."""
+    parent = sidecar.process.pid
+    return int(Path(f"/proc/{parent}/task/{parent}/children").read_text())
