@@ -6,6 +6,7 @@
 #include "net/accept_queue.h"
 #include "net/socket_address.h"
 #include "suites.h"
+#include "wire/http1/accept_wait.h"
 
 struct link {
     struct accept_probe probe;
@@ -100,6 +101,47 @@ START_TEST(all_is_unknown_without_sock_diag)
 }
 END_TEST
 
-SUITE("accept_queue", a_connection_is_queued_until_it_is_accepted_and_never_again,
+/* The second in line is not polled, so nothing else would send its request. */
+static void check_that_it_is_woken(bool (*notice_accept)(struct accept_wait *))
+{
+    struct quota quota = {};
+    struct loop loop;
+    ck_assert(loop_open(&loop, &quota, 1));
+    struct accept_line line = {.polled = TAILQ_HEAD_INITIALIZER(line.polled)};
+    struct {
+        struct link link;
+        struct dial dial;
+        struct timer timer;
+        struct accept_wait wait;
+    } waiting[2], *second = &waiting[1];
+    for (auto each = waiting; each <= second; each++) {
+        each->link = link_open(AF_UNIX, AF_UNIX, 0);
+        each->dial = (struct dial){.connection = {.loop = &loop, .fd = each->link.client}};
+        timer_open(&each->timer, &loop, (struct waker){});
+        accept_wait_begin(&each->wait, &each->dial, &each->timer, &line);
+        ck_assert(!accept_wait_is_over(&each->wait));
+    }
+    loop.now += SECOND;
+    int accepted = accept(second->link.listener, nullptr, nullptr);
+    ck_assert(!notice_accept(&second->wait));
+    ck_assert_int_le(second->timer.armed, loop.now);
+    ck_assert(accept_wait_is_over(&second->wait));
+    close(accepted);
+    for (auto each = waiting; each <= second; each++) {
+        timer_close(&each->timer);
+        link_close(&each->link);
+    }
+    loop_close(&loop);
+}
+
+START_TEST(whichever_check_notices_the_accept_wakes_the_request)
+{
+    check_that_it_is_woken(accept_wait_is_starved);
+    check_that_it_is_woken(accept_wait_may_go_on);
+}
+END_TEST
+
+SUITE("accept_queue", whichever_check_notices_the_accept_wakes_the_request,
+      a_connection_is_queued_until_it_is_accepted_and_never_again,
       a_connection_that_died_in_the_queue_is_unknown, deferred_accept_is_unknown,
       all_is_unknown_without_sock_diag)

@@ -50,8 +50,12 @@ static enum acceptance ask(struct accept_wait *wait)
         return ACCEPTANCE_UNKNOWN;
     enum acceptance acceptance = accept_probe_ask(&connection->loop->accept_probe, connection->fd);
     wait->is_unknowable = acceptance == ACCEPTANCE_UNKNOWN;
-    if (acceptance == ACCEPTANCE_ACCEPTED)
-        accept_wait_note_taken(wait);
+    if (acceptance != ACCEPTANCE_ACCEPTED)
+        return acceptance;
+    /* Whoever asked may not be the one that sends the request, and out of line it is not polled. */
+    if (wait->is_in_line)
+        timer_wake_by(wait->timer, connection->loop->now);
+    accept_wait_note_taken(wait);
     return acceptance;
 }
 
